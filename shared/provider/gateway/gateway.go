@@ -1,0 +1,208 @@
+// Package gateway talks to a shop's own payment service. docs/payments.md gives the protocol.
+package gateway
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"lapse/shared/order"
+	"lapse/shared/provider"
+	"lapse/shared/provider/internal/remote"
+)
+
+// DefaultLimits suit a service that the shop runs nearby.
+var DefaultLimits = provider.Limits{Timeout: 5 * time.Second, Concurrency: 64, PerSecond: 2000}
+
+var secretForm = regexp.MustCompile(`^[!-~]{16,}$`)
+
+// Config holds the LAPSE_GATEWAY_ settings.
+type Config struct {
+	URL    string `env:"URL" help:"Base address of the shop's own payment service."`
+	Secret string `env:"SECRET" secret:"true" help:"Bearer token that both sides send; 16 characters or more."`
+}
+
+// Enabled reports whether any setting is given.
+func (c Config) Enabled() bool { return c != Config{} }
+
+// Provider implements provider.Provider.
+type Provider struct {
+	base, secret string
+	client       *http.Client
+}
+
+// New checks the settings. It calls nobody.
+func New(config Config) (*Provider, error) {
+	base, err := remote.Base("LAPSE_GATEWAY_URL", config.URL)
+	if err != nil {
+		return nil, err
+	}
+	if !secretForm.MatchString(config.Secret) {
+		return nil, errors.New("LAPSE_GATEWAY_SECRET must be at least 16 ASCII characters, without spaces")
+	}
+	return &Provider{base: base, secret: config.Secret, client: remote.NewClient(DefaultLimits.Concurrency)}, nil
+}
+
+// Terms implements provider.Provider.
+func (*Provider) Terms() provider.Terms { return provider.Terms{Methods: []string{"page"}} }
+
+// Create implements provider.Provider.
+func (p *Provider) Create(ctx context.Context, payment provider.Payment) (provider.Opened, error) {
+	reply, err := p.send(ctx, http.MethodPut, payment.ID, "", CreateRequest{
+		OrderID:     payment.OrderID,
+		Amount:      payment.Amount,
+		Currency:    payment.Currency,
+		Description: payment.Description,
+		ExpiresAt:   payment.ExpiresAt.UTC(),
+		ReturnURL:   payment.ReturnURL,
+	})
+	if err != nil {
+		return provider.Opened{}, err
+	}
+	if reply.Status == http.StatusBadRequest || reply.Status == http.StatusUnprocessableEntity {
+		return provider.Opened{}, fmt.Errorf("%w: HTTP %d", provider.ErrRejected, reply.Status)
+	}
+	created, err := decode[CreateReply](reply)
+	if err != nil {
+		return provider.Opened{}, err
+	}
+	if !remote.IsWebURL(created.URL) {
+		return provider.Opened{}, errors.New("gateway: the reply's url is not an http or https URL")
+	}
+	return provider.Opened{Link: order.Link{URL: created.URL}}, nil
+}
+
+// Query implements provider.Provider.
+func (p *Provider) Query(ctx context.Context, payment provider.Payment) (order.Report, error) {
+	reply, err := p.send(ctx, http.MethodGet, payment.ID, "", nil)
+	if err != nil {
+		return order.Report{}, err
+	}
+	if unknown(reply) {
+		return order.Report{Verdict: order.VerdictUnknown}, nil
+	}
+	status, err := decode[Status](reply)
+	if err != nil {
+		return order.Report{}, err
+	}
+	switch status.State {
+	case order.VerdictOpen, order.VerdictClosed:
+		return order.Report{Verdict: status.State}, nil
+	case order.VerdictPaid:
+		if status.Amount <= 0 || len(status.Currency) != 3 {
+			return order.Report{}, errors.New("gateway: the reply says paid, but lacks the amount or the currency")
+		}
+		return order.Report{
+			Verdict:   order.VerdictPaid,
+			Amount:    status.Amount,
+			Currency:  strings.ToUpper(status.Currency),
+			Reference: cmp.Or(remote.Line(status.Reference, 128), payment.ID),
+		}, nil
+	default:
+		return order.Report{}, fmt.Errorf("gateway: unexpected state %.40q", status.State)
+	}
+}
+
+// Close implements provider.Provider.
+func (p *Provider) Close(ctx context.Context, payment provider.Payment) error {
+	reply, err := p.send(ctx, http.MethodPost, payment.ID, "/close", nil)
+	if err != nil || unknown(reply) || reply.Status == http.StatusConflict {
+		return err
+	}
+	return refusal(reply)
+}
+
+// Refund implements provider.Provider.
+func (p *Provider) Refund(ctx context.Context, refund provider.Refund) (order.RefundOutcome, error) {
+	request := RefundRequest{Amount: refund.Amount, Attempt: refund.Attempt}
+	reply, err := p.send(ctx, http.MethodPut, refund.Payment.ID, "/refund", request)
+	if err != nil {
+		return "", err
+	}
+	status, err := decode[RefundReply](reply)
+	if err != nil {
+		return "", err
+	}
+	switch status.State {
+	case order.RefundPending, order.RefundSucceeded, order.RefundFailed:
+		return status.State, nil
+	default:
+		return "", fmt.Errorf("gateway: unexpected refund state %.40q", status.State)
+	}
+}
+
+// Verify implements provider.Provider. A callback only names a payment, so a replayed one does no harm.
+func (p *Provider) Verify(_ context.Context, header http.Header, body []byte) (provider.Notice, error) {
+	if !Authorized(header, p.secret) {
+		return provider.Notice{}, fmt.Errorf("%w: wrong bearer token", provider.ErrForged)
+	}
+	var callback Callback
+	if json.Unmarshal(body, &callback) != nil || callback.PaymentID == "" {
+		return provider.Notice{}, fmt.Errorf("%w: want a JSON object with a payment_id", provider.ErrMalformed)
+	}
+	return provider.Notice{PaymentID: callback.PaymentID}, nil
+}
+
+// Authorized reports whether the header carries secret as its bearer token.
+func Authorized(header http.Header, secret string) bool {
+	scheme, token, _ := strings.Cut(header.Get("Authorization"), " ")
+	return secret != "" && strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare([]byte(token), []byte(secret)) == 1
+}
+
+func (p *Provider) send(ctx context.Context, method, id, action string, payload any) (remote.Reply, error) {
+	if id == "." || id == ".." {
+		return remote.Reply{}, fmt.Errorf("gateway: the payment id %q cannot be part of a path", id)
+	}
+	var body bytes.Buffer
+	if payload != nil {
+		if err := json.NewEncoder(&body).Encode(payload); err != nil {
+			return remote.Reply{}, err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, p.base+"/payments/"+url.PathEscape(id)+action, &body)
+	if err != nil {
+		return remote.Reply{}, err
+	}
+	request.Header.Set("Authorization", "Bearer "+p.secret)
+	request.Header.Set("Accept", "application/json")
+	if payload != nil {
+		request.Header.Set("Content-Type", "application/json")
+	}
+	return remote.Do(p.client, request)
+}
+
+// unknown tells the service's own 404 from the HTML page of a proxy that has lost its route.
+func unknown(reply remote.Reply) bool {
+	return reply.Status == http.StatusNotFound && !bytes.HasPrefix(bytes.TrimSpace(reply.Body), []byte("<"))
+}
+
+// refusal leaves the body out: an error page may repeat the request's Authorization header.
+func refusal(reply remote.Reply) error {
+	switch {
+	case reply.OK():
+		return nil
+	case reply.Status == http.StatusNotFound && !unknown(reply):
+		return errors.New("gateway: HTTP 404 with a web page; check LAPSE_GATEWAY_URL, and answer an unknown payment with JSON")
+	default:
+		return fmt.Errorf("gateway: HTTP %d", reply.Status)
+	}
+}
+
+func decode[T any](reply remote.Reply) (value T, err error) {
+	if err := refusal(reply); err != nil {
+		return value, err
+	}
+	if err := json.Unmarshal(reply.Body, &value); err != nil {
+		return value, fmt.Errorf("gateway: read the reply: %w", err)
+	}
+	return value, nil
+}
