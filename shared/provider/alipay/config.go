@@ -1,0 +1,138 @@
+// Package alipay takes payments through Alipay's open API, with RSA2 signatures.
+package alipay
+
+import (
+	"cmp"
+	"crypto/md5" //nolint:gosec // Alipay names a certificate by an MD5 sum; nothing is authenticated by it
+	"crypto/rsa"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strings"
+	"time"
+
+	"lapse/shared/provider"
+	"lapse/shared/provider/internal/remote"
+	"lapse/shared/provider/internal/rsakey"
+)
+
+const defaultURL = "https://openapi.alipay.com/gateway.do"
+
+// DefaultLimits are cautious, since Alipay's own are set for each application.
+var DefaultLimits = provider.Limits{Timeout: 8 * time.Second, Concurrency: 32, PerSecond: 50}
+
+var digits = regexp.MustCompile(`^\d+$`)
+
+// Config holds the LAPSE_ALIPAY_ settings. Key mode needs PublicKey, and certificate mode the three certificates.
+type Config struct {
+	AppID      string `env:"APP_ID" help:"The application's id."`
+	SellerID   string `env:"SELLER_ID" help:"The merchant's id (2088...); if set, callbacks must name it."`
+	PrivateKey string `env:"PRIVATE_KEY" secret:"true" help:"The application's RSA2 private key."`
+	PublicKey  string `env:"PUBLIC_KEY" secret:"true" help:"Key mode: Alipay's public key, not the application's."`
+	AppCert    string `env:"APP_CERT" secret:"true" help:"Certificate mode: the application's certificate (appCertPublicKey_*.crt)."`
+	PublicCert string `env:"PUBLIC_CERT" secret:"true" help:"Certificate mode: Alipay's certificate (alipayCertPublicKey_RSA2.crt)."`
+	RootCert   string `env:"ROOT_CERT" secret:"true" help:"Certificate mode: Alipay's root certificates (alipayRootCert.crt)."`
+	URL        string `env:"URL" envDefault:"https://openapi.alipay.com/gateway.do" help:"Address of Alipay's gateway."`
+}
+
+// Enabled reports whether any setting differs from its default.
+func (c Config) Enabled() bool {
+	c.URL = cmp.Or(c.URL, defaultURL)
+	return c != Config{URL: defaultURL}
+}
+
+// Provider implements provider.Provider.
+type Provider struct {
+	gateway               string
+	appID, sellerID       string
+	privateKey            *rsa.PrivateKey
+	alipayKeys            []*rsa.PublicKey
+	alipayKeysFrom        string // the variable, for errors
+	appCertSN, rootCertSN string // empty in key mode
+	client                *http.Client
+}
+
+// New checks the settings. It calls nobody.
+func New(config Config) (*Provider, error) {
+	if !digits.MatchString(config.AppID) {
+		return nil, errors.New("LAPSE_ALIPAY_APP_ID must be the application's id, in digits")
+	}
+	if config.SellerID != "" && !digits.MatchString(config.SellerID) {
+		return nil, errors.New("LAPSE_ALIPAY_SELLER_ID must be the merchant's id, in digits")
+	}
+	p := &Provider{appID: config.AppID, sellerID: config.SellerID, client: remote.NewClient(DefaultLimits.Concurrency)}
+	var err error
+	if p.gateway, err = remote.Base("LAPSE_ALIPAY_URL", cmp.Or(config.URL, defaultURL)); err != nil {
+		return nil, err
+	}
+	if p.privateKey, err = rsakey.Private("LAPSE_ALIPAY_PRIVATE_KEY", config.PrivateKey); err != nil {
+		return nil, err
+	}
+	switch {
+	case config.AppCert == "" && config.PublicCert == "" && config.RootCert == "":
+		err = p.useKey(config)
+	case config.PublicKey == "":
+		err = p.useCertificates(config)
+	default:
+		err = errors.New("LAPSE_ALIPAY_PUBLIC_KEY is for key mode, and cannot be set beside the certificates")
+	}
+	if err != nil {
+		return nil, err
+	}
+	if p.alipayKeys[0].Equal(&p.privateKey.PublicKey) {
+		return nil, fmt.Errorf("%s holds the application's own public key, and must hold Alipay's", p.alipayKeysFrom)
+	}
+	return p, nil
+}
+
+func (p *Provider) useKey(config Config) error {
+	p.alipayKeysFrom = "LAPSE_ALIPAY_PUBLIC_KEY"
+	key, err := rsakey.Public(p.alipayKeysFrom, config.PublicKey)
+	p.alipayKeys = []*rsa.PublicKey{key}
+	return err
+}
+
+func (p *Provider) useCertificates(config Config) error {
+	app, err := rsakey.Certificates("LAPSE_ALIPAY_APP_CERT", config.AppCert)
+	if err != nil {
+		return err
+	}
+	if !app[0].Key.Equal(&p.privateKey.PublicKey) {
+		return errors.New("LAPSE_ALIPAY_APP_CERT is not the certificate of LAPSE_ALIPAY_PRIVATE_KEY")
+	}
+	p.appCertSN = serialNumber(app[0])
+
+	roots, err := rsakey.Certificates("LAPSE_ALIPAY_ROOT_CERT", config.RootCert)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, root := range roots {
+		if root.SignatureAlgorithm == x509.SHA1WithRSA || root.SignatureAlgorithm == x509.SHA256WithRSA {
+			names = append(names, serialNumber(root))
+		}
+	}
+	p.rootCertSN = strings.Join(names, "_")
+
+	p.alipayKeysFrom = "LAPSE_ALIPAY_PUBLIC_CERT"
+	chain, err := rsakey.Certificates(p.alipayKeysFrom, config.PublicCert)
+	if err != nil {
+		return err
+	}
+	for _, certificate := range chain {
+		if !certificate.IsCA {
+			p.alipayKeys = append(p.alipayKeys, certificate.Key)
+		}
+	}
+	if len(p.alipayKeys) == 0 {
+		return errors.New("LAPSE_ALIPAY_PUBLIC_CERT holds only authorities, and must be alipayCertPublicKey_RSA2.crt")
+	}
+	return nil
+}
+
+// serialNumber is Alipay's name for a certificate.
+func serialNumber(certificate rsakey.Certificate) string {
+	return fmt.Sprintf("%x", md5.Sum([]byte(certificate.Issuer.String()+certificate.SerialNumber.String()))) //nolint:gosec // see the import
+}
