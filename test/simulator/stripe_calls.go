@@ -1,0 +1,160 @@
+package simulator
+
+import (
+	"cmp"
+	"crypto/rand"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"lapse/shared/order"
+)
+
+const (
+	sessionPrefix = "cs_test_"
+	intentPrefix  = "pi_"
+	stripePrice   = "line_items[0][price_data]"
+)
+
+// stripeSteps are the currencies whose amounts must be a multiple of something.
+var stripeSteps = map[string]int64{"isk": 100, "ugx": 100, "bhd": 10, "jod": 10, "kwd": 10, "omr": 10, "tnd": 10}
+
+// number is 0 for a field that is missing.
+func number(form url.Values, name string) int64 {
+	value, _ := strconv.ParseInt(form.Get(name), 10, 64)
+	return value
+}
+
+func metadata(form url.Values) map[string]string {
+	found := map[string]string{}
+	for name := range form {
+		if key, ok := strings.CutPrefix(name, "metadata["); ok {
+			found[strings.TrimSuffix(key, "]")] = form.Get(name)
+		}
+	}
+	return found
+}
+
+func (s *Stripe) create(r *http.Request) reply {
+	amount := number(r.Form, stripePrice+"[unit_amount]") * number(r.Form, "line_items[0][quantity]")
+	currency, name := r.Form.Get(stripePrice+"[currency]"), r.Form.Get(stripePrice+"[product_data][name]")
+	expires := time.Unix(number(r.Form, "expires_at"), 0)
+	switch life := expires.Sub(s.now()); {
+	case r.Form.Get("mode") != "payment" || r.Form.Get("success_url") == "" || name == "" || len(currency) != 3:
+		return stripeInvalid("parameter_missing", "Missing required param.")
+	case life < 30*time.Minute || life > 24*time.Hour:
+		return stripeInvalid("", "The expires_at timestamp must be 30 minutes to 24 hours from now.")
+	case amount < 50:
+		return stripeInvalid("amount_too_small", "The total amount must convert to at least 50 cents.")
+	case amount%cmp.Or(stripeSteps[currency], 1) != 0:
+		return stripeInvalid("", "Invalid amount.")
+	}
+	session := &stripeSession{metadata: metadata(r.Form), refundMetadata: map[string]map[string]string{}, payment: s.add(payment{
+		id: r.Form.Get("client_reference_id"), state: order.VerdictOpen,
+		amount: amount, currency: strings.ToUpper(currency), description: name, expiresAt: expires,
+	})}
+	s.sessions, s.byNumber[session.number] = append(s.sessions, session), session
+	return reply{http.StatusOK, s.show(session, false)}
+}
+
+func (s *Stripe) show(session *stripeSession, expand bool) object {
+	shown := object{
+		"id": sessionPrefix + session.number, "object": "checkout.session", "client_reference_id": session.id,
+		"metadata": session.metadata, "amount_total": session.charged(), "currency": strings.ToLower(session.currency),
+		"status": "complete", "payment_status": "unpaid", "url": nil, "payment_intent": nil, "currency_conversion": nil,
+	}
+	var intent string
+	switch {
+	case session.state == order.VerdictOpen:
+		shown["status"], shown["url"] = "open", s.url+"/pay/"+session.number
+	case session.state == order.VerdictPaid:
+		shown["payment_status"], intent = "paid", "succeeded"
+	case session.state == order.VerdictSettling:
+		intent = "processing"
+	case session.delayed:
+		intent = "requires_payment_method" // the session itself does not show the failure
+	default:
+		shown["status"] = "expired"
+	}
+	if id := intentPrefix + session.number; intent != "" && expand {
+		shown["payment_intent"] = object{"id": id, "object": "payment_intent", "status": intent}
+	} else if intent != "" {
+		shown["payment_intent"] = id
+	}
+	return shown
+}
+
+func stripeList(r *http.Request, all []object) reply {
+	slices.Reverse(all)
+	all = all[1+slices.IndexFunc(all, func(item object) bool { return item["id"] == r.Form.Get("starting_after") }):]
+	page := all[:min(len(all), int(cmp.Or(number(r.Form, "limit"), 10)))]
+	return reply{http.StatusOK, object{"object": "list", "url": r.URL.Path, "has_more": len(page) < len(all), "data": page}}
+}
+
+func (s *Stripe) list(r *http.Request) reply {
+	all := []object{}
+	for _, session := range s.sessions {
+		if created := session.createdAt.Unix(); created >= number(r.Form, "created[gte]") && created <= cmp.Or(number(r.Form, "created[lte]"), created) {
+			all = append(all, s.show(session, false))
+		}
+	}
+	return stripeList(r, all)
+}
+
+// onSession finds a session by its own id or by its PaymentIntent's.
+func (s *Stripe) onSession(serve func(*stripeSession, *http.Request) reply) func(*http.Request) reply {
+	return func(r *http.Request) reply {
+		key, ok := strings.CutPrefix(r.PathValue("id"), sessionPrefix)
+		if !ok {
+			key, ok = strings.CutPrefix(r.Form.Get("payment_intent"), intentPrefix)
+		}
+		session := s.byNumber[key]
+		if !ok || session == nil {
+			return stripeError(http.StatusNotFound, "invalid_request_error", "resource_missing", "No such object.")
+		}
+		s.find(session.id) // expires it if that is due
+		return serve(session, r)
+	}
+}
+
+func (s *Stripe) retrieve(session *stripeSession, r *http.Request) reply {
+	return reply{http.StatusOK, s.show(session, r.Form.Get("expand[0]") == "payment_intent")}
+}
+
+func (s *Stripe) expire(session *stripeSession, r *http.Request) reply {
+	if session.state != order.VerdictOpen {
+		return stripeInvalid("", "Only Checkout Sessions with a status of open can be expired.")
+	}
+	session.state = order.VerdictClosed
+	return s.retrieve(session, r)
+}
+
+func (s *Stripe) giveBack(session *stripeSession, r *http.Request) reply {
+	made, err := s.refund(session.payment, "re_"+rand.Text(), cmp.Or(number(r.Form, "amount"), session.refundable()))
+	switch {
+	case err != nil && session.taken > 0 && session.refundable() == 0:
+		return stripeInvalid("charge_already_refunded", "The charge has already been refunded.")
+	case err != nil:
+		return stripeInvalid("", err.Error())
+	}
+	session.refundMetadata[made.key] = metadata(r.Form)
+	return reply{http.StatusOK, session.showRefund(made)}
+}
+
+func listRefunds(session *stripeSession, r *http.Request) reply {
+	all := []object{}
+	for _, made := range session.refunds {
+		all = append(all, session.showRefund(made))
+	}
+	return stripeList(r, all)
+}
+
+func (s *stripeSession) showRefund(made refund) object {
+	return object{
+		"id": made.key, "object": "refund", "amount": made.amount, "currency": strings.ToLower(s.currency),
+		"status": made.outcome, "payment_intent": intentPrefix + s.number, "metadata": s.refundMetadata[made.key],
+	}
+}
