@@ -1,0 +1,56 @@
+MODULES := $(shell go work edit -json | sed -n 's/.*"DiskPath": "\([^"]*\)".*/\1/p')
+PKGS    ?= $(addsuffix /...,$(MODULES))
+PREFIX  ?= /usr/local
+VERSION ?= $(or $(shell git describe --tags --always --dirty 2>/dev/null),dev)
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+
+# Where build puts the binaries, and their suffix. dist overrides both.
+BIN = bin
+EXE =
+
+BUILD = CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X lapse/shared/config.Version=$(VERSION)"
+# Built with -race like the tests, so that their common dependencies are compiled once.
+WITH_SERVERS = go run -race ./test/cmd/with-servers
+
+.PHONY: help build run test lint smoke soak bench install dist check-deploy clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build bin/order-api, bin/expiry-consumer and bin/lapse
+	$(BUILD) -o $(BIN)/order-api$(EXE) ./order-api
+	$(BUILD) -o $(BIN)/expiry-consumer$(EXE) ./expiry-consumer
+	$(BUILD) -o $(BIN)/lapse$(EXE) ./standalone
+
+run: ## Run Lapse as one process in demo mode; needs only Go
+	$(BUILD) -o $(BIN)/lapse ./standalone
+	LAPSE_DEMO=true $(BIN)/lapse
+
+test: ## Run the tests on throwaway servers (PKGS=./test/e2e ARGS='-run Cancel' for some)
+	$(WITH_SERVERS) go test -race -count=1 $(ARGS) $(PKGS)
+
+# With -race the linter reads the packages that the tests compile, instead of compiling its own.
+lint: ## Run golangci-lint (PKGS=./shared/timer/... for some, ARGS=--fix to mend)
+	GOFLAGS="$$(go env GOFLAGS) -race" scripts/tool golangci-lint run $(ARGS) $(PKGS)
+
+smoke: ## Start the Compose stack, see an order close by its timer, and remove the stack
+	scripts/smoke
+
+soak: ## Run the long fault test
+	LAPSE_SOAK=1 $(WITH_SERVERS) go test -count=1 -v -timeout 4h -run Soak $(ARGS) ./test/fault
+
+bench: ## Run the benchmark (ARGS=-help lists its options)
+	go run ./test/bench $(ARGS)
+
+install: build ## Install the three binaries into PREFIX/bin (default /usr/local)
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install $(BIN)/order-api $(BIN)/expiry-consumer $(BIN)/lapse "$(DESTDIR)$(PREFIX)/bin"
+
+dist: ## Build static archives and their checksums into dist/ (TARGETS=linux/arm64 for one)
+	scripts/dist "$(VERSION)" $(TARGETS)
+
+check-deploy: ## Check the alert rules, Kubernetes manifests, Compose files and workflow
+	scripts/check-deploy
+
+clean: ## Remove what was built or installed inside the checkout
+	rm -rf bin dist .cache
