@@ -33,7 +33,7 @@ type ledger struct {
 
 func (l *ledger) add(d *amqp.Delivery, entries int) *ticket {
 	t := &ticket{tag: d.DeliveryTag, arrived: time.Now()}
-	t.open.Store(int32(entries)) //nolint:gosec // at most maxEntries
+	t.open.Store(int32(entries))
 	l.channel, l.unacked = d.Acknowledger, append(l.unacked, t)
 	return t
 }
