@@ -2,7 +2,7 @@ package simulator
 
 import (
 	"crypto/ed25519"
-	"crypto/md5" //nolint:gosec // Alipay's way to name a certificate
+	"crypto/md5"
 	"crypto/rand"
 	"crypto/x509"
 	"encoding/base64"
@@ -93,7 +93,7 @@ func (a *Alipay) Visit(link order.Link) error {
 }
 
 func alipaySN(serial int) string {
-	return fmt.Sprintf("%x", md5.Sum(fmt.Append(nil, issuer, serial))) //nolint:gosec // see the import
+	return fmt.Sprintf("%x", md5.Sum(fmt.Append(nil, issuer, serial)))
 }
 
 func alipayText(params url.Values, without ...string) string {
@@ -157,6 +157,11 @@ func (a *Alipay) notify(p *payment, sent time.Time) Callback {
 	if refunded := p.sum(order.RefundSucceeded); refunded > 0 {
 		params.Set("refund_fee", yuan(refunded))
 	}
-	params.Set("sign", sign(ProviderKey(), alipayText(params, "sign_type")))
+	return a.Sign(params)
+}
+
+// Sign sets the signature in params, and makes a genuine callback of them.
+func (a *Alipay) Sign(params url.Values) Callback {
+	params.Set("sign", sign(ProviderKey(), alipayText(params, "sign", "sign_type")))
 	return Callback{Header: http.Header{"Content-Type": {"application/x-www-form-urlencoded; charset=utf-8"}}, Body: []byte(params.Encode())}
 }

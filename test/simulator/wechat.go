@@ -163,10 +163,10 @@ func (w *WeChat) certificates(*http.Request, []byte) reply {
 }
 
 func (w *WeChat) notify(p *payment, sent time.Time) Callback {
-	event, kind, content := "TRANSACTION.SUCCESS", "transaction", wechatTrade(p)
+	event, content := "TRANSACTION.SUCCESS", wechatTrade(p)
 	if len(p.refunds) > 0 {
 		last := p.refunds[len(p.refunds)-1]
-		event, kind = "REFUND.SUCCESS", "refund"
+		event = "REFUND.SUCCESS"
 		if last.outcome != order.RefundSucceeded {
 			event = "REFUND.CLOSED"
 		}
@@ -175,9 +175,18 @@ func (w *WeChat) notify(p *payment, sent time.Time) Callback {
 			"refund_status": strings.TrimPrefix(event, "REFUND."), "amount": object{"total": p.taken, "refund": last.amount},
 		}
 	}
-	body := must(json.Marshal(object{
-		"id": rand.Text(), "create_time": sent.In(chinaTime).Format(time.RFC3339), "event_type": event,
-		"resource_type": "encrypt-resource", "resource": w.seal(kind, must(json.Marshal(content))),
+	return w.Sign(w.Event(event, must(json.Marshal(content))), sent)
+}
+
+// Event is the body of a callback, with content encrypted.
+func (w *WeChat) Event(eventType string, content []byte) []byte {
+	kind, _, _ := strings.Cut(strings.ToLower(eventType), ".")
+	return must(json.Marshal(object{
+		"id": rand.Text(), "event_type": eventType, "resource_type": "encrypt-resource", "resource": w.seal(kind, content),
 	}))
+}
+
+// Sign makes a genuine callback of any body.
+func (w *WeChat) Sign(body []byte, sent time.Time) Callback {
 	return Callback{Header: w.signature(body, sent, w.mode == PublicKey && !w.rotated.Load()), Body: body}
 }

@@ -3,7 +3,7 @@ package alipay
 
 import (
 	"cmp"
-	"crypto/md5" //nolint:gosec // Alipay names a certificate by an MD5 sum; nothing is authenticated by it
+	"crypto/md5"
 	"crypto/rsa"
 	"crypto/x509"
 	"errors"
@@ -132,7 +132,7 @@ func (p *Provider) useCertificates(config Config) error {
 	return nil
 }
 
-// serialNumber is Alipay's name for a certificate.
+// serialNumber is Alipay's name for a certificate. Nothing is authenticated by its MD5.
 func serialNumber(certificate rsakey.Certificate) string {
-	return fmt.Sprintf("%x", md5.Sum([]byte(certificate.Issuer.String()+certificate.SerialNumber.String()))) //nolint:gosec // see the import
+	return fmt.Sprintf("%x", md5.Sum([]byte(certificate.Issuer.String()+certificate.SerialNumber.String())))
 }
