@@ -1,6 +1,7 @@
 package servers
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -96,7 +97,22 @@ func (s software) unpackDebian(prefix string) error {
 			return err
 		}
 	}
-	return os.RemoveAll(state)
+	return errors.Join(relocateErlang(prefix), os.RemoveAll(state))
+}
+
+// relocateErlang mends Debian's erl script, if it was unpacked: it has its root directory built in.
+func relocateErlang(prefix string) error {
+	for _, path := range (installation{prefix: prefix}).glob("usr/lib/erlang/bin/erl", "usr/lib/erlang/erts-*/bin/erl") {
+		script, err := os.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		script = bytes.ReplaceAll(script, []byte("ROOTDIR=/usr/"), []byte("ROOTDIR="+prefix+"/usr/"))
+		if err := os.WriteFile(path, script, 0o755); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // programDirs lists where the installation keeps programs. RabbitMQ's own scripts come before the
@@ -130,8 +146,7 @@ func (in installation) process(dir, program string, args ...string) *Process {
 		}
 	}
 	if in.debian {
-		p.Env = append(p.Env, "ERL_ROOTDIR="+filepath.Join(in.prefix, "usr/lib/erlang"),
-			"LD_LIBRARY_PATH="+strings.Join(in.glob("usr/lib/*-linux-gnu", "lib/*-linux-gnu"), ":"))
+		p.Env = append(p.Env, "LD_LIBRARY_PATH="+strings.Join(in.glob("usr/lib/*-linux-gnu", "lib/*-linux-gnu"), ":"))
 	}
 	return p
 }
