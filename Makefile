@@ -9,8 +9,11 @@ BIN = bin
 EXE =
 
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X lapse/shared/config.Version=$(VERSION)"
-# Built with -race like the tests, so that their common dependencies are compiled once.
-WITH_SERVERS = go run -race ./test/cmd/with-servers
+
+# The race detector needs a C compiler; without one the tests run without it. The linter and
+# with-servers are given the same flag as the tests, so that each package is compiled once.
+RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),true,false)
+WITH_SERVERS = LAPSE_TEST_RACE=$(RACE) go run -race=$(RACE) ./test/cmd/with-servers
 
 .PHONY: help build run test lint smoke soak bench install dist check-deploy clean
 
@@ -27,17 +30,16 @@ run: ## Run Lapse as one process in demo mode; needs only Go
 	LAPSE_DEMO=true $(BIN)/lapse
 
 test: ## Run the tests on throwaway servers (PKGS=./test/e2e ARGS='-run Cancel' for some)
-	$(WITH_SERVERS) go test -race -count=1 $(ARGS) $(PKGS)
+	$(WITH_SERVERS) go test -race=$(RACE) -count=1 $(ARGS) $(PKGS)
 
-# With -race the linter reads the packages that the tests compile, instead of compiling its own.
 lint: ## Run golangci-lint (PKGS=./shared/timer/... for some, ARGS=--fix to mend)
-	GOFLAGS="$$(go env GOFLAGS) -race" scripts/tool golangci-lint run $(ARGS) $(PKGS)
+	GOFLAGS="$$(go env GOFLAGS) -race=$(RACE)" scripts/tool golangci-lint run $(ARGS) $(PKGS)
 
 smoke: ## Start the Compose stack, see an order close by its timer, and remove the stack
 	scripts/smoke
 
-soak: ## Run the long fault test
-	LAPSE_SOAK=1 $(WITH_SERVERS) go test -count=1 -v -timeout 4h -run Soak $(ARGS) ./test/fault
+soak: ## Run the long fault test (RACE=false for full speed)
+	LAPSE_SOAK=1 $(WITH_SERVERS) go test -race=$(RACE) -count=1 -v -timeout 4h -run Soak $(ARGS) ./test/fault
 
 bench: ## Run the benchmark (ARGS=-help lists its options)
 	go run ./test/bench $(ARGS)

@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -26,9 +27,10 @@ var binaries = map[string]func() (string, error){
 // programs of one run share one link.
 func builder(name, pkg string) func() (string, error) {
 	return sync.OnceValues(func() (string, error) {
-		path := filepath.Join(servers.Root(), ".cache", "race", name)
+		path := filepath.Join(servers.Root(), ".cache", "test-bin", name)
 		return path, servers.Locked("build-"+name, func() error {
-			cmd := exec.Command("go", "build", "-race", "-buildvcs=false", "-o", path, pkg)
+			race := cmp.Or(os.Getenv("LAPSE_TEST_RACE"), "true")
+			cmd := exec.Command("go", "build", "-race="+race, "-buildvcs=false", "-o", path, pkg)
 			cmd.Dir = servers.Root()
 			if out, err := cmd.CombinedOutput(); err != nil {
 				return fmt.Errorf("build %s: %w\n%s", name, err, out)
@@ -38,7 +40,8 @@ func builder(name, pkg string) func() (string, error) {
 	})
 }
 
-// Binary returns the path of "order-api", "expiry-consumer" or "lapse", built with the race detector.
+// Binary returns the path of "order-api", "expiry-consumer" or "lapse", built with the race detector
+// unless LAPSE_TEST_RACE is false.
 func Binary(t testing.TB, name string) string {
 	t.Helper()
 	require.Contains(t, binaries, name)
