@@ -23,21 +23,24 @@ type refundReply struct {
 	Status      string `json:"status"`
 }
 
-// Refund implements provider.Provider. An earlier attempt still counts unless it was CLOSED: an
-// ABNORMAL one holds the money until an operator sends it on, and then becomes SUCCESS.
+// Refund implements provider.Provider. A retry moves to a new key only past a CLOSED refund. One
+// that was refused left no record, and an ABNORMAL one becomes SUCCESS once an operator sends it on.
 func (p *Provider) Refund(ctx context.Context, refund provider.Refund) (order.RefundOutcome, error) {
-	var key string
-	for attempt := range refund.Attempt + 1 {
-		key = fmt.Sprintf("%sR%d", refund.Payment.ID, attempt)
+	for attempt := 0; ; attempt++ {
+		key := fmt.Sprintf("%sR%d", refund.Payment.ID, attempt)
 		reply, err := call[refundReply](ctx, p, refundsPath+"/"+key, nil)
 		switch {
 		case refusedWith(err, "RESOURCE_NOT_EXISTS"):
+			return p.startRefund(ctx, refund, key)
 		case err != nil:
 			return "", err
-		case reply.Status != "CLOSED" || attempt == refund.Attempt:
+		case reply.Status != "CLOSED" || attempt >= refund.Attempt:
 			return reply.outcome(key)
 		}
 	}
+}
+
+func (p *Provider) startRefund(ctx context.Context, refund provider.Refund, key string) (order.RefundOutcome, error) {
 	reply, err := call[refundReply](ctx, p, refundsPath, refundRequest{
 		OutTradeNo:  refund.Payment.ID,
 		OutRefundNo: key,
