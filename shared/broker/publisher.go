@@ -67,6 +67,11 @@ func (p *Publisher) Publish(ctx context.Context, messages ...Message) error {
 
 // PublishEach is Publish with an outcome for each message.
 func (p *Publisher) PublishEach(ctx context.Context, messages []Message) []error {
+	for _, m := range messages {
+		if err := m.Headers.Validate(); err != nil {
+			return failAll(messages, fmt.Errorf("headers of a message for %s: %w", m.Exchange, err))
+		}
+	}
 	outcomes := make([]error, 0, len(messages))
 	for chunk := range slices.Chunk(messages, window) {
 		sent := p.send(ctx, chunk)

@@ -28,6 +28,7 @@ func TestMain(m *testing.M) { timertest.Main(m) }
 type kind struct {
 	server func(testing.TB) string
 	new    func(url string, o timer.Options) (timer.Timer, error)
+	flush  func(t *testing.T, url string, e timer.Entry)
 	timertest.Weaknesses
 }
 
@@ -49,6 +50,7 @@ var (
 	expiryKind = kind{
 		server:     harness.Redis,
 		new:        func(url string, o timer.Options) (timer.Timer, error) { return redisexpiry.New(url, o) },
+		flush:      awaitExpiry,
 		Weaknesses: timertest.Weaknesses{LosesUnheard: true, LosesWithConsumer: true, TellsEveryConsumer: true},
 	}
 )
@@ -94,13 +96,17 @@ func (k kind) subject() timertest.Subject {
 		Weaknesses: k.Weaknesses,
 		NewServer: func(t *testing.T, o timer.Options) timertest.Server {
 			url := k.server(t)
-			return timertest.Server{
+			server := timertest.Server{
 				Open: func() timer.Timer { return k.must(t, url, o) },
 				OpenDoomed: func() (timer.Timer, func()) {
 					proxy := harness.NewProxy(t, url)
 					return k.must(t, proxy.URL, o), proxy.Cut
 				},
 			}
+			if k.flush != nil {
+				server.Flush = func(e timer.Entry) { k.flush(t, url, e) }
+			}
+			return server
 		},
 	}
 }

@@ -114,6 +114,24 @@ func TestLadderDoesNotLetHeldMessagesBlockADueOne(t *testing.T) {
 	r.Await(due...)
 }
 
+func TestLadderHandsOverAWholeInstantAtOnce(t *testing.T) {
+	t.Parallel()
+	const count = 100_000
+	tm, r := ladderKind.open(t, harness.RabbitMQ(t), timer.Options{}), timertest.NewRecorder(t, time.Now)
+	var inCalls atomic.Int64
+	release := make(chan struct{})
+	defer close(release)
+	r.Before = func(_ context.Context, due []timer.Entry) error {
+		inCalls.Add(int64(len(due)))
+		<-release
+		return nil
+	}
+	timertest.Start(t, tm, r)
+	timertest.AwaitHealthy(t, tm)
+	arm(t, tm, slices.Repeat([]time.Duration{4 * time.Second}, count)...)
+	timertest.Eventually(t, "all are in calls, of which none has returned", func() bool { return inCalls.Load() >= count })
+}
+
 func TestBrokerThatIsSetUpWrongly(t *testing.T) {
 	t.Parallel()
 	url := harness.RabbitMQ(t)

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
@@ -99,6 +100,8 @@ func TestLadderOnAFailingBroker(t *testing.T) {
 	t.Log("a memory alarm")
 	closing := ladderKind.open(t, server.URL, timer.Options{})
 	timertest.AwaitHealthy(t, closing)
+	bulky := newPublisher(t, server.URL)
+	require.NoError(t, bulky.Check(t.Context(), ""))
 	pending := arm(t, producer, 7*time.Second) // its second hop meets the alarm
 	server.Ctl("set_vm_memory_high_watermark", "0.0001")
 	for _, tm := range []timer.Timer{producer, consumer, closing} {
@@ -106,6 +109,9 @@ func TestLadderOnAFailingBroker(t *testing.T) {
 	}
 	require.ErrorIs(t, producer.Arm(t.Context(), timertest.Entries(time.Now, 0)), broker.ErrBlocked)
 	require.NoError(t, closing.Close())
+	tooMuchForTheSocket := broker.Message{Key: parkedQueue, Publishing: amqp.Publishing{Body: make([]byte, 15<<20)}}
+	require.ErrorIs(t, bulky.Publish(t.Context(), tooMuchForTheSocket), broker.ErrBlocked)
+	require.NoError(t, bulky.Close())
 	r.Await(pending...)
 	server.Ctl("set_vm_memory_high_watermark", "0.6")
 	timertest.AwaitHealthy(t, producer)

@@ -27,6 +27,12 @@ func redisClient(t *testing.T, url string) *redis.Client {
 	return client
 }
 
+// awaitExpiry reads an entry's key until it is gone, which makes Redis delete and announce it without delay.
+func awaitExpiry(t *testing.T, url string, e timer.Entry) {
+	client, key := redisClient(t, url), fmt.Sprintf("lapse:timer:%d:%s", e.At, e.ID)
+	timertest.Eventually(t, "the key is gone", func() bool { return client.Exists(t.Context(), key).Val() == 0 })
+}
+
 func TestUnreadableRedisURL(t *testing.T) {
 	t.Parallel()
 	for _, k := range []kind{setKind, expiryKind} {

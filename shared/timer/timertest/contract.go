@@ -98,7 +98,9 @@ func restart(f *fixture) {
 	assert.Positive(f, before.Count(running), "stopping lets a running call finish")
 
 	unheard := f.arm(producer, 0)[0]
-	time.Sleep(time.Second) // the outage, in which unheard falls due
+	if f.server.Flush != nil {
+		f.server.Flush(unheard)
+	}
 	f.consume(f.open(), after)
 	if !f.LosesUnheard || f.clock.Until(pending.At) > 0 {
 		Eventually(f, "the pending entry is handed over", func() bool { return before.Count(pending)+after.Count(pending) > 0 })

@@ -27,6 +27,8 @@ type Server struct {
 	Open func() timer.Timer
 	// OpenDoomed also returns a function that cuts the timer off for good, as the death of its process would.
 	OpenDoomed func() (tm timer.Timer, kill func())
+	// Flush, if set, returns once the server has acted on a due entry, for one that takes its time.
+	Flush func(timer.Entry)
 }
 
 // Weaknesses are the promises that a timer leaves to the sweep. The suite asserts each one that is declared.

@@ -56,7 +56,7 @@ func ParseName(name string) (timer.Entry, error) {
 	return timer.ParseEntry(instant, id)
 }
 
-// Open returns a subscription that the server has confirmed. The end of ctx closes it, as must the caller.
+// Open returns a subscription that the server has confirmed, and a function that closes it, as the end of ctx does.
 func (c *Client) Open(ctx context.Context, channel string) (*redis.PubSub, func(), error) {
 	subscription := c.Subscribe(ctx, channel)
 	hangUp := func() { _ = subscription.Close() }
@@ -74,20 +74,29 @@ func (c *Client) Open(ctx context.Context, channel string) (*redis.PubSub, func(
 func (c *Client) Listen(ctx context.Context, channel string, prepare func(context.Context) error, receive func(string)) error {
 	c.fault.Store(new(errors.New("not subscribed to Redis yet")))
 	defer c.fault.Store(nil)
-	var refusal error
-	timer.Retry(ctx, c.log, "not subscribed to Redis; trying again", func() error {
-		err := prepare(ctx)
-		if errors.Is(err, timer.ErrMisconfigured) {
-			refusal = err
-			return nil
+	for ctx.Err() == nil {
+		var refusal error
+		timer.Retry(ctx, c.log, "subscribing to Redis failed", func() error {
+			err := prepare(ctx)
+			if errors.Is(err, timer.ErrMisconfigured) {
+				refusal = err
+				return nil
+			}
+			if err == nil {
+				err = c.listenOnce(ctx, channel, receive)
+			}
+			// The loss of a working subscription begins a new outage, with short waits again.
+			if worked := c.fault.Swap(&err) == nil; worked && ctx.Err() == nil {
+				c.log.Warn("lost the subscription to Redis", zap.Error(err))
+				return nil
+			}
+			return err
+		})
+		if refusal != nil {
+			return refusal
 		}
-		if err == nil {
-			err = c.listenOnce(ctx, channel, receive)
-		}
-		c.fault.Store(&err)
-		return err
-	})
-	return refusal
+	}
+	return nil
 }
 
 // ListenErr says why a running Listen has no subscription. It is nil if it has one, or is not running.
