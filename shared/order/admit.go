@@ -2,6 +2,7 @@ package order
 
 import (
 	"crypto/sha256"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -44,7 +45,7 @@ type ShopPayment struct {
 func (d *Draft) Fingerprint() (string, error) {
 	text, err := json.Marshal(d)
 	sum := sha256.Sum256(text)
-	return string(sum[:16]), err
+	return base64.RawStdEncoding.EncodeToString(sum[:16]), err
 }
 
 // Capped reports whether the caps on unpaid orders apply. They do not to the shop, which is trusted.

@@ -1,0 +1,123 @@
+// Package batch lets concurrent callers share one piece of work, such as a transaction, without ever waiting for company.
+package batch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+)
+
+// ErrFull refuses work at once, where queueing it would only make everyone slower.
+var ErrFull = errors.New("too much work is waiting")
+
+// Queue runs a lone item at once. Items that arrive while all workers are busy form the next batch.
+// Set the exported fields before use. It has goroutines only while it has work.
+type Queue[T any] struct {
+	Workers  int
+	Size     int // of a batch, at most
+	Capacity int // items that may wait
+	// Run does the batch, all or nothing. The outcome for each item goes into the item.
+	Run func(items []T) error
+	// Shared reports whether an error would strike any batch. After another one, Run gets each half of the batch,
+	// and so on down, so that a bad item fails alone.
+	Shared func(error) bool
+
+	mu      sync.Mutex
+	waiting []slot[T]
+	working int
+}
+
+type slot[T any] struct {
+	item T
+	err  *error
+	call *call
+}
+
+type call struct {
+	abandoned func() error
+	pending   sync.WaitGroup
+}
+
+// Do returns when the items have been run, with the error of each. Those not started when ctx ends are left out.
+func (q *Queue[T]) Do(ctx context.Context, items ...T) []error {
+	errs := make([]error, len(items))
+	c := &call{abandoned: ctx.Err}
+	q.mu.Lock()
+	for i, item := range items {
+		if len(q.waiting) >= q.Capacity {
+			errs[i] = ErrFull
+			continue
+		}
+		c.pending.Add(1)
+		q.waiting = append(q.waiting, slot[T]{item, &errs[i], c})
+	}
+	for needed := (len(items) + q.Size - 1) / q.Size; needed > 0 && q.working < q.Workers; needed-- {
+		q.working++
+		go q.work()
+	}
+	q.mu.Unlock()
+	c.pending.Wait()
+	return errs
+}
+
+func (q *Queue[T]) work() {
+	for {
+		taken := q.take()
+		if len(taken) == 0 {
+			return
+		}
+		wanted := make([]slot[T], 0, len(taken))
+		for _, s := range taken {
+			if *s.err = s.call.abandoned(); *s.err == nil {
+				wanted = append(wanted, s)
+			}
+		}
+		if len(wanted) > 0 {
+			q.run(wanted)
+		}
+		for _, s := range taken {
+			s.call.pending.Done()
+		}
+	}
+}
+
+func (q *Queue[T]) take() []slot[T] {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	count := min(len(q.waiting), q.Size)
+	taken := q.waiting[:count:count]
+	q.waiting = q.waiting[count:]
+	if count == 0 {
+		q.waiting = nil
+		q.working--
+	}
+	return taken
+}
+
+func (q *Queue[T]) run(slots []slot[T]) {
+	items := make([]T, len(slots))
+	for i := range slots {
+		items[i] = slots[i].item
+	}
+	err := q.guarded(items)
+	if err != nil && len(slots) > 1 && !q.Shared(err) {
+		q.run(slots[:len(slots)/2])
+		q.run(slots[len(slots)/2:])
+		return
+	}
+	for _, s := range slots {
+		*s.err = err
+	}
+}
+
+// guarded keeps an item that makes Run panic from ending the process each time it comes up.
+func (q *Queue[T]) guarded(items []T) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	return q.Run(items)
+}

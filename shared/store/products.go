@@ -1,0 +1,62 @@
+package store
+
+import (
+	"context"
+
+	"gorm.io/gorm"
+
+	"lapse/shared/order"
+)
+
+// LockProducts locks the products that exist, in SKU order.
+func (tx *Tx) LockProducts(skus []string, wait Wait) (map[string]*order.Product, error) {
+	locked := make(map[string]*order.Product, len(skus))
+	if len(skus) == 0 {
+		return locked, nil
+	}
+	var products []order.Product
+	err := tx.table("products", Primary).Clauses(wait.clause()).Where("sku IN ?", skus).Order("sku").Find(&products).Error
+	for i := range products {
+		locked[products[i].SKU] = &products[i]
+	}
+	return locked, err
+}
+
+// PutProduct creates the product or replaces its offer.
+func (s *Store) PutProduct(ctx context.Context, sku string, offer order.Offer) (product *order.Product, err error) {
+	err = s.Transact(ctx, func(tx *Tx) error {
+		locked, err := tx.LockProducts([]string{sku}, WaitForLocks)
+		if err != nil {
+			return err
+		}
+		if product = locked[sku]; product == nil {
+			product = &order.Product{SKU: sku, Offer: offer}
+			return tx.db.Create(product).Error
+		}
+		if err := product.Revise(offer); err != nil {
+			return err
+		}
+		return tx.db.Select("*").Where("sku = ?", sku).Updates(product).Error
+	})
+	return product, err
+}
+
+// Products returns up to limit products in SKU order, starting after the given one.
+func (s *Store) Products(ctx context.Context, after string, limit int) (products []order.Product, err error) {
+	err = s.read(ctx, func(db *gorm.DB) error {
+		return db.Where("sku > ?", after).Order("sku").Limit(limit).Find(&products).Error
+	})
+	return products, err
+}
+
+// Product returns one product.
+func (s *Store) Product(ctx context.Context, sku string) (*order.Product, error) {
+	var products []order.Product
+	if err := s.read(ctx, func(db *gorm.DB) error { return db.Where("sku = ?", sku).Find(&products).Error }); err != nil {
+		return nil, err
+	}
+	if len(products) == 0 {
+		return nil, order.NotFound("product", sku)
+	}
+	return &products[0], nil
+}

@@ -1,0 +1,123 @@
+// Package store keeps orders, products and events in SQL. MySQL and SQLite run the same code, through a Dialect.
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+
+	"github.com/pressly/goose/v3"
+	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
+	"gorm.io/gorm"
+	"gorm.io/gorm/logger"
+
+	"lapse/shared/order"
+)
+
+// Kinds of failure. Every error from a Store that is of one of these kinds wraps it.
+var (
+	// ErrUnavailable means that the database did not answer. A commit may have happened all the same.
+	ErrUnavailable = errors.New("the database is unavailable")
+	// ErrLocked means that another transaction held a row for too long.
+	ErrLocked = errors.New("a row is locked")
+	// ErrConflict means that a concurrent transaction won: a deadlock, or the same unique key.
+	ErrConflict = errors.New("a concurrent transaction conflicts")
+)
+
+// Dialect is all that differs between databases.
+type Dialect struct {
+	// Writes and Reads are separate pools, so that a crowd of readers never keeps a commit waiting.
+	Writes, Reads *sql.DB
+	Gorm          func(*sql.DB) gorm.Dialector
+	Migrations    *goose.Provider
+	Now           string                    // an expression for Unix milliseconds
+	Hint          func(index string) string // follows a table's name, to keep the planner on that index
+	DeleteFrom    func(table string) string // starts a DELETE that goes by the primary key
+	Classify      func(error) error         // the kind of a driver's error, or nil
+	InsertRows    int                       // rows to a statement
+}
+
+// Store is safe for concurrent use.
+type Store struct {
+	dialect       Dialect
+	writes, reads *gorm.DB
+	clock         clock
+	sequencing    *semaphore.Weighted
+}
+
+// Open migrates the database and takes over the dialect's pools. After an error it may be called again.
+func Open(ctx context.Context, dialect Dialect, log *zap.Logger) (*Store, error) {
+	s := &Store{dialect: dialect, sequencing: semaphore.NewWeighted(1)}
+	applied, err := dialect.Migrations.Up(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("migrate the database: %w", s.classify(err))
+	}
+	for _, migration := range applied {
+		log.Info("database migrated", zap.Int64("version", migration.Source.Version))
+	}
+	open := func(pool *sql.DB) (*gorm.DB, error) {
+		// GORM's own log would hold users' data; errors reach the caller anyway.
+		return gorm.Open(dialect.Gorm(pool), &gorm.Config{
+			SkipDefaultTransaction: true, DisableAutomaticPing: true, Logger: logger.Discard, CreateBatchSize: dialect.InsertRows,
+		})
+	}
+	if s.writes, err = open(dialect.Writes); err != nil {
+		return nil, s.classify(err)
+	}
+	if s.reads, err = open(dialect.Reads); err != nil {
+		return nil, s.classify(err)
+	}
+	if _, err := s.Now(ctx); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close closes the pools.
+func (s *Store) Close() error { return errors.Join(s.dialect.Reads.Close(), s.dialect.Writes.Close()) }
+
+// Now asks the database for its time, which also shows that it answers.
+func (s *Store) Now(ctx context.Context) (now order.Instant, err error) {
+	err = s.read(ctx, func(db *gorm.DB) error {
+		now, err = s.now(db)
+		return err
+	})
+	return now, err
+}
+
+// read runs queries outside a transaction. A second try gets past a connection that died while it was idle.
+func (s *Store) read(ctx context.Context, query func(*gorm.DB) error) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err := s.classify(query(s.reads.WithContext(ctx)))
+	if errors.Is(err, ErrUnavailable) && ctx.Err() == nil {
+		err = s.classify(query(s.reads.WithContext(ctx)))
+	}
+	return err
+}
+
+func (s *Store) classify(err error) error {
+	if err == nil {
+		return nil
+	}
+	kind := s.dialect.Classify(err)
+	if errors.Is(err, context.DeadlineExceeded) || errors.Is(err, sql.ErrTxDone) || errors.Is(err, sql.ErrConnDone) {
+		kind = ErrUnavailable
+	}
+	if kind == nil {
+		return err
+	}
+	return fmt.Errorf("%w: %w", kind, err)
+}
+
+// table names a table and the index to reach it by. A locking read that scanned would wait for rows it does not want.
+func (s *Store) table(db *gorm.DB, name, index string) *gorm.DB {
+	db = db.Table("?", gorm.Expr(name+s.dialect.Hint(index)))
+	db.Statement.Table = name
+	return db
+}
+
+// Primary is the name of every table's primary key.
+const Primary = "PRIMARY"
