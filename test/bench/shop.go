@@ -1,0 +1,151 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	catalogueSize = 100
+	price         = 1500
+	currency      = "CNY"
+	ampleStock    = 100_000_000
+	// usualTTL outlasts every scenario.
+	usualTTL = 30 * time.Minute
+)
+
+var lastName atomic.Int64
+
+// unique returns a name that this process has not used.
+func unique(prefix string) string { return prefix + strconv.FormatInt(lastName.Add(1), 10) }
+
+// catalogue is the SKUs of some products.
+type catalogue []string
+
+// pick spreads orders over the products.
+func (c catalogue) pick(i int) string { return c[i%len(c)] }
+
+func (c *client) putProducts(count, stock int) (catalogue, error) {
+	skus := make(catalogue, count)
+	return skus, inParallel(count, func(i int) error {
+		skus[i] = unique("sku-")
+		return c.try(putProduct(skus[i], stock))
+	})
+}
+
+func putProduct(sku string, stock int) request {
+	return request{
+		method: http.MethodPut, path: "/v1/products/" + sku,
+		body: fmt.Sprintf(`{"name":"Ticket","price":%d,"currency":%q,"stock":%d}`, price, currency, stock),
+	}
+}
+
+func get(path string) request { return request{method: http.MethodGet, path: path} }
+
+func post(path, body string) request { return request{method: http.MethodPost, path: path, body: body} }
+
+// newOrder asks for one unit of each product, for a new customer and with an idempotency key.
+func newOrder(deadline time.Time, skus ...string) request {
+	r := post("/v1/orders", `{"customer_id":"`+unique("customer-")+`","expires_at":"`+deadline.UTC().Format(time.RFC3339Nano)+
+		`","items":[{"sku":"`+strings.Join(skus, `","quantity":1},{"sku":"`)+`","quantity":1}]}`)
+	r.idempotencyKey = unique("key-")
+	return r
+}
+
+// with adds a field to the request's JSON object.
+func (r request) with(field, json string) request {
+	r.body = r.body[:len(r.body)-1] + `,"` + field + `":` + json + "}"
+	return r
+}
+
+// after returns a deadline in whole milliseconds, as the services keep it.
+func after(d time.Duration) time.Time { return time.Now().Add(d).Truncate(time.Millisecond) }
+
+// placed is an order that Lapse accepted.
+type placed struct {
+	ID          string `json:"id"`
+	CustomerID  string `json:"customer_id"`
+	Reference   string `json:"reference"`
+	CheckoutURL string `json:"checkout_url"`
+}
+
+func (o placed) path() string { return "/v1/orders/" + o.ID }
+
+func (o placed) checkoutToken() string {
+	_, token, _ := strings.Cut(o.CheckoutURL, "#")
+	return token
+}
+
+func (o placed) paymentReference() string { return "paid-" + o.ID }
+
+func (o placed) markPaid() request {
+	return post(o.path()+"/mark-paid", `{"reference":"`+o.paymentReference()+`"}`)
+}
+
+func (o placed) pay() request { return post(o.path()+"/pay", `{"provider":"gateway"}`) }
+
+func (o placed) extend(by time.Duration) request {
+	return post(o.path()+"/extend", fmt.Sprintf(`{"expires_in":%d}`, by/time.Second))
+}
+
+// placeOrders makes unpaid orders that carry the shop's own reference.
+func (c *client) placeOrders(count int, skus catalogue) ([]placed, error) {
+	orders := make([]placed, count)
+	return orders, inParallel(count, func(i int) (err error) {
+		orders[i], err = ask[placed](c, newOrder(after(usualTTL), skus.pick(i)).with("reference", `"`+unique("reference-")+`"`))
+		return err
+	})
+}
+
+func (c *client) held(sku string) (int, error) {
+	product, err := ask[struct{ Held, Sold, Available, Stock *int }](c, get("/v1/products/"+sku))
+	switch {
+	case err != nil:
+		return 0, err
+	case product.Held == nil || product.Stock == nil:
+		return 0, fmt.Errorf("%s has no held or no stock", sku)
+	case product.Available != nil && product.Sold != nil && *product.Available+*product.Held+*product.Sold != *product.Stock:
+		return 0, fmt.Errorf("the stock of %s does not add up", sku)
+	}
+	return *product.Held, nil
+}
+
+// expectHeld fails unless the products have this many units held in all. A count that ends after
+// the deadline, if there is one, may be lower.
+func (c *client) expectHeld(skus catalogue, want int, deadline time.Time) error {
+	total := 0
+	for _, sku := range skus {
+		held, err := c.held(sku)
+		if err != nil {
+			return err
+		}
+		total += held
+	}
+	if total > want || total < want && (deadline.IsZero() || time.Now().Before(deadline)) {
+		return fmt.Errorf("%d units are held, and %d should be", total, want)
+	}
+	return nil
+}
+
+// awaitRelease polls more slowly the longer it waits, so that it does not load a service that is already late.
+func (c *client) awaitRelease(skus catalogue, deadline time.Time, interval time.Duration) error {
+	sleepUntil(deadline)
+	for len(skus) > 0 {
+		held, err := c.held(skus[0])
+		switch late := time.Since(deadline); {
+		case err != nil:
+			return err
+		case held == 0:
+			skus = skus[1:]
+		case late > patience:
+			return fmt.Errorf("%s has %d units held %s after the deadline", skus[0], held, patience)
+		default:
+			time.Sleep(max(interval, late/25))
+		}
+	}
+	return nil
+}

@@ -1,0 +1,123 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+func measureStreams(s *session) error {
+	t := s.table(count(s.scaled(5000))+" open streams", "")
+	t.footnote = "A payment is timed from its request, and an expiry, which the consumer makes, from its closed_at."
+	s.onEachSystem(nil, func(in *instance) error {
+		return in.withPeakMemory(t, func() error { return recordStreams(t, in, s.scaled(5000)) })
+	})
+	return nil
+}
+
+// recordStreams changes a fifth of the orders, so that most streams stay open throughout.
+func recordStreams(t *table, in *instance, open int) error {
+	const span = 4 * time.Second
+	skus, err := in.putProducts(catalogueSize, ampleStock)
+	if err != nil {
+		return err
+	}
+	orders, err := in.placeOrders(open, skus)
+	if err != nil {
+		return err
+	}
+	streams := make([]*stream, open)
+	defer func() {
+		for _, s := range streams {
+			if s != nil {
+				_ = s.conn.Close()
+			}
+		}
+	}()
+	err = inParallel(open, func(i int) (err error) {
+		streams[i], err = in.openStream(orders[i])
+		return err
+	})
+	if err != nil {
+		return err
+	}
+
+	defer in.profile("changes", span)()
+	paid, expired := make(durations, open/10), make(durations, open/10)
+	err = paced(len(paid)+len(expired), span, func(i int) error {
+		if i%2 == 0 {
+			sent := time.Now()
+			if err := in.try(orders[i].markPaid()); err != nil {
+				return err
+			}
+			_, err := streams[i].await("paid")
+			paid[i/2] = time.Since(sent)
+			return err
+		}
+		if err := in.try(orders[i].extend(2 * time.Second)); err != nil {
+			return err
+		}
+		closedAt, err := streams[i].await("closed")
+		expired[i/2] = time.Since(closedAt)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	t.record("To hear of a payment: p50, ms", in.name, paid.percentile(50))
+	t.record("To hear of a payment: p99, ms", in.name, paid.percentile(99))
+	t.record("To hear of an expiry: p50, ms", in.name, expired.percentile(50))
+	t.record("To hear of an expiry: p99, ms", in.name, expired.percentile(99))
+	return nil
+}
+
+// stream is the server-sent events of one order.
+type stream struct {
+	conn  *connection
+	lines *bufio.Scanner
+}
+
+// openStream follows an unpaid order as its checkout page does, and reads the first event.
+func (c *client) openStream(o placed) (*stream, error) {
+	r := get(o.path() + "/stream")
+	r.token = o.checkoutToken()
+	conn, response, err := c.open(r) //nolint:bodyclose // closing the body would read the stream to its end
+	if err != nil {
+		return nil, err
+	}
+	s := &stream{conn, bufio.NewScanner(response.Body)}
+	if response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("GET %s: %s", r.path, response.Status)
+	} else {
+		_, err = s.await("unpaid")
+	}
+	if err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// await reads until the order has the status.
+func (s *stream) await(status string) (closedAt time.Time, err error) {
+	for s.lines.Scan() {
+		data, isData := bytes.CutPrefix(s.lines.Bytes(), []byte("data:"))
+		if !isData {
+			continue
+		}
+		var order struct {
+			Status   string    `json:"status"`
+			ClosedAt time.Time `json:"closed_at"`
+		}
+		if err := json.Unmarshal(data, &order); err != nil || order.Status == status {
+			return order.ClosedAt, err
+		}
+	}
+	if err := s.lines.Err(); err != nil {
+		return time.Time{}, fmt.Errorf("wait for a stream to say %s: %w", status, err)
+	}
+	return time.Time{}, fmt.Errorf("a stream ended before it said %s", status)
+}
