@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"maps"
+	"strings"
 	"testing"
 
 	"lapse/test/client"
@@ -17,7 +18,7 @@ type Env = map[string]string
 
 // Stack is one installation: a database, a timer and the processes that share them.
 type Stack struct {
-	// Key is the API key.
+	// Key is the API key, or the first of several.
 	Key string
 	// URL is the public URL, where the first API listens.
 	URL string
@@ -72,7 +73,8 @@ func Empty(t testing.TB, settings ...Env) *Stack {
 	s := &Stack{t: t, listen: freeAddress(t)}
 	s.URL = "http://" + s.listen
 	s.env = merge(Env{"LAPSE_API_KEY": rand.Text(), "LAPSE_PUBLIC_URL": s.URL}, merge(settings...))
-	s.Key, s.DatabaseURL, s.AMQPURL = s.env["LAPSE_API_KEY"], s.env["LAPSE_DATABASE_URL"], s.env["LAPSE_AMQP_URL"]
+	s.Key, _, _ = strings.Cut(s.env["LAPSE_API_KEY"], ",")
+	s.DatabaseURL, s.AMQPURL = s.env["LAPSE_DATABASE_URL"], s.env["LAPSE_AMQP_URL"]
 	s.Shop = newClient(t, s.URL, s.Key)
 	return s
 }
