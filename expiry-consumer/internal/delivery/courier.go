@@ -1,0 +1,186 @@
+package delivery
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/time/rate"
+
+	"lapse/shared/order"
+	"lapse/shared/store"
+)
+
+const (
+	// window bounds the deliveries that a courier has under way, and so its memory.
+	window = 512
+	// roundGap is the least time between rounds with no backlog. Under load, it is what makes batches.
+	roundGap = 20 * time.Millisecond
+	// reportGap is how long outcomes gather. Those that a killed consumer had not stored are sent twice.
+	reportGap = 100 * time.Millisecond
+
+	leaseTime, renewalGap = 10 * time.Second, 3 * time.Second
+	drainTime             = 5 * time.Second
+	errorPause            = time.Second
+	complaintGap          = 10 * time.Second
+)
+
+// courier feeds one sink. In each round it stores the outcomes that have come in, renews its leases, and takes as
+// much new work as its window has room for. It never waits for the sink, so a slow event delays no other.
+// All its fields belong to the goroutine that runs it.
+type courier struct {
+	*Options
+	name   store.Sink
+	sink   sink
+	types  []order.EventType
+	holder string
+	log    *zap.Logger
+
+	parcels  chan parcel
+	outcomes chan outcome
+	underWay map[string]bool // by delivery id
+	report   store.DeliveryReport
+	pace     pace
+
+	reportedAt, renewedAt time.Time
+	complaints            rate.Sometimes
+}
+
+func newCourier(options *Options, name store.Sink, to sink, types []order.EventType) *courier {
+	return &courier{
+		Options: options, name: name, sink: to, types: types,
+		holder: store.NewID(order.InstantOf(time.Now())), log: options.Log.With(zap.String("sink", string(name))),
+		parcels: make(chan parcel, window), outcomes: make(chan outcome, window), underWay: map[string]bool{},
+		complaints: rate.Sometimes{Interval: complaintGap},
+	}
+}
+
+func (c *courier) run(ctx context.Context) {
+	// Work in progress outlives ctx by drainTime.
+	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	defer abandon()
+	context.AfterFunc(ctx, func() { time.AfterFunc(drainTime, abandon) })
+	go func() {
+		c.sink.deliver(work, c.parcels, c.outcomes)
+		close(c.outcomes)
+	}()
+
+	changed := c.Changed()
+	for ctx.Err() == nil {
+		began := time.Now()
+		select {
+		case <-changed:
+			changed = c.Changed()
+			c.pace.poke()
+		default:
+		}
+		backlog, err := c.round(work)
+		switch {
+		case err != nil:
+			c.complain("events could not be read or recorded", zap.Error(err))
+			sleep(ctx, errorPause, nil)
+		case !backlog:
+			sleep(ctx, roundGap-time.Since(began), nil)
+			sleep(ctx, c.rest(), changed)
+		}
+	}
+	c.drain(work, abandon)
+}
+
+// round reports whether to go on at once.
+func (c *courier) round(ctx context.Context) (backlog bool, err error) {
+	for range len(c.outcomes) {
+		c.note(<-c.outcomes)
+	}
+	if time.Since(c.reportedAt) >= reportGap {
+		// Nothing is taken until the report is stored, so that it cannot grow without bound.
+		if err := c.flush(ctx); err != nil {
+			return false, err
+		}
+	}
+	share := c.pace.share(time.Now(), len(c.underWay))
+	if share == 0 {
+		return false, nil
+	}
+	return c.take(ctx, share)
+}
+
+// rest is how long nothing needs doing, unless this process commits an event.
+func (c *courier) rest() time.Duration {
+	if len(c.underWay) > 0 {
+		return 0
+	}
+	if len(c.report.Delivered)+len(c.report.Failed) > 0 {
+		return min(time.Until(c.pace.nextLook), time.Until(c.reportedAt.Add(reportGap)))
+	}
+	return time.Until(c.pace.nextLook)
+}
+
+func (c *courier) note(o outcome) {
+	delete(c.underWay, o.ID)
+	c.pace.observe(o.sinkDown)
+	if o.err == nil {
+		c.report.Delivered = append(c.report.Delivered, o.ID)
+		return
+	}
+	retryAt := o.retryAt(c.lease().Now)
+	c.report.Failed = append(c.report.Failed, store.DeliveryFailure{ID: o.ID, Reason: o.err.Error(), RetryAt: retryAt})
+	if retryAt == 0 {
+		c.log.Error("delivery given up", zap.String("delivery_id", o.ID), zap.String("event_id", o.Event.ID()), zap.Error(o.err))
+	} else {
+		c.complain("delivery failed and will be retried", zap.String("event_id", o.Event.ID()), zap.Error(o.err))
+	}
+}
+
+func (c *courier) flush(ctx context.Context) error {
+	report, renewing := c.report, time.Since(c.renewedAt) >= renewalGap
+	if renewing {
+		report.Renewed = slices.Collect(maps.Keys(c.underWay))
+	}
+	if err := c.Store.ReportDeliveries(ctx, c.lease(), report); err != nil {
+		return err
+	}
+	c.report, c.reportedAt = store.DeliveryReport{}, time.Now()
+	if renewing {
+		c.renewedAt = c.reportedAt
+	}
+	return nil
+}
+
+// drain lets the sink finish until work ends, and hands the rest back, with no attempt counted.
+func (c *courier) drain(work context.Context, abandon func()) {
+	close(c.parcels)
+	if len(c.underWay) == 0 {
+		abandon()
+	}
+	for o := range c.outcomes {
+		if o.err != nil && work.Err() != nil {
+			c.report.Released = append(c.report.Released, o.ID)
+		} else {
+			c.note(o)
+		}
+	}
+	if err := c.Store.ReportDeliveries(context.WithoutCancel(work), c.lease(), c.report); err != nil {
+		c.log.Warn("the last deliveries could not be recorded, and will be sent again", zap.Error(err))
+	}
+}
+
+func (c *courier) lease() store.Lease {
+	now := order.InstantOf(c.Store.Clock())
+	return store.Lease{Sink: c.name, Holder: c.holder, Now: now, Until: now.Add(leaseTime)}
+}
+
+// complain keeps an outage from filling the log.
+func (c *courier) complain(message string, fields ...zap.Field) {
+	c.complaints.Do(func() { c.log.Warn(message, fields...) })
+}
+
+func sleep(ctx context.Context, wait time.Duration, wake <-chan struct{}) {
+	select {
+	case <-ctx.Done():
+	case <-wake:
+	case <-time.After(wait):
+	}
+}

@@ -1,0 +1,111 @@
+// Package delivery pushes the event feed to a webhook and to a RabbitMQ exchange, at least once.
+package delivery
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"go.uber.org/zap"
+
+	"lapse/shared/order"
+	"lapse/shared/store"
+)
+
+const (
+	rollCallInterval = 5 * time.Second
+	lastCallTimeout  = time.Second
+)
+
+// Options configure a Deliverer. A sink is on when its URL is set.
+type Options struct {
+	Store       *store.Store
+	Log         *zap.Logger
+	Metrics     prometheus.Registerer
+	CheckoutURL func(orderID string) string
+	// Changed returns a channel that is closed when this process next commits an event.
+	Changed func() <-chan struct{}
+
+	WebhookURL    string
+	WebhookSecret string            // several, with commas between, while one replaces another
+	WebhookEvents []order.EventType // none means all
+	AMQPURL       string
+}
+
+// Deliverer is one consumer's share of the work.
+type Deliverer struct {
+	store    *store.Store
+	log      *zap.Logger
+	sinks    []store.Sink
+	couriers []*courier
+}
+
+// New checks the options and registers the metrics. It connects to nothing.
+func New(options Options) (*Deliverer, error) {
+	d := &Deliverer{store: options.Store, log: options.Log}
+	add := func(name store.Sink, to sink, types []order.EventType) {
+		d.sinks = append(d.sinks, name)
+		d.couriers = append(d.couriers, newCourier(&options, name, to, types))
+	}
+	for _, eventType := range options.WebhookEvents {
+		if !slices.Contains(order.EventTypes, eventType) {
+			return nil, fmt.Errorf("LAPSE_WEBHOOK_EVENTS: %q is not one of %v", eventType, order.EventTypes)
+		}
+	}
+	if options.WebhookURL != "" {
+		hook, err := newWebhook(options.WebhookURL, options.WebhookSecret)
+		if err != nil {
+			return nil, err
+		}
+		add(store.SinkWebhook, hook, options.WebhookEvents)
+	} else if len(options.WebhookEvents) > 0 {
+		return nil, errors.New("LAPSE_WEBHOOK_URL must be set beside LAPSE_WEBHOOK_EVENTS")
+	}
+	if options.AMQPURL != "" {
+		exchange, err := newExchange(options.AMQPURL, options.Log)
+		if err != nil {
+			return nil, err
+		}
+		add(store.SinkAMQP, exchange, nil)
+	}
+	if err := options.Metrics.Register(backlogCollector{d.store, d.sinks}); err != nil {
+		return nil, fmt.Errorf("register the delivery metrics: %w", err)
+	}
+	return d, nil
+}
+
+// Run delivers until ctx ends, and returns once what was under way has arrived or is handed back.
+// Call it with no sink as well: it then marks the place from which a sink will start.
+func (d *Deliverer) Run(ctx context.Context) {
+	var couriers sync.WaitGroup
+	defer couriers.Wait()
+	for _, c := range d.couriers {
+		couriers.Go(func() { c.run(ctx) })
+	}
+	ticker := time.NewTicker(rollCallInterval)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		d.rollCall(ctx)
+		select {
+		case <-ctx.Done():
+		case <-ticker.C:
+		}
+	}
+	lastCall, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastCallTimeout)
+	defer cancel()
+	if _, _, err := d.store.Sequence(lastCall); err == nil {
+		d.rollCall(lastCall)
+	}
+}
+
+// rollCall tells the other consumers which sinks this one has. A sink that goes missing keeps its place for as long
+// as a delivery is retried, so that neither a rolling restart nor a mistake in the settings loses an event.
+func (d *Deliverer) rollCall(ctx context.Context) {
+	if err := d.store.WantSinks(ctx, d.sinks, retryPeriod); err != nil && ctx.Err() == nil {
+		d.log.Warn("the event sinks could not be recorded", zap.Error(err))
+	}
+}

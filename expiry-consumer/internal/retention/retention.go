@@ -1,0 +1,55 @@
+// Package retention removes finished orders and old events, a small batch at a time.
+package retention
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"go.uber.org/zap"
+
+	"lapse/shared/store"
+)
+
+const shortestInterval, longestInterval = time.Second, time.Minute
+
+// Run removes what is older than age until ctx ends. Several consumers may run it; they take turns.
+func Run(ctx context.Context, s *store.Store, age time.Duration, log *zap.Logger) {
+	ticker := time.NewTicker(min(max(age/10, shortestInterval), longestInterval))
+	defer ticker.Stop()
+	for {
+		removed, err := pass(ctx, s, age)
+		if removed > 0 {
+			log.Info("old orders removed", zap.Int("orders", removed))
+		}
+		// A lock means that another consumer is at it.
+		if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrLocked) {
+			log.Warn("old orders could not be removed", zap.Error(err))
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+	}
+}
+
+// pass rests after each batch for twice as long as the batch took, so it slows down when the database is busy.
+func pass(ctx context.Context, s *store.Store, age time.Duration) (total int, err error) {
+	for {
+		began := time.Now()
+		removed, more, err := s.RemoveOld(ctx, age)
+		if err != nil {
+			return total, err
+		}
+		total += removed
+		if !more {
+			return total, nil
+		}
+		select {
+		case <-ctx.Done():
+			return total, ctx.Err()
+		case <-time.After(2 * time.Since(began)):
+		}
+	}
+}
