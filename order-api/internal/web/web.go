@@ -1,7 +1,24 @@
 // Package web serves the pages: checkout, console, API reference and, in demo mode, the shop.
+// A page is the same for every visitor. Its script, in the asset directory of its name, gets the data from the API.
 package web
 
-import "net/http"
+import (
+	"bytes"
+	_ "embed" // the page template
+	"html/template"
+	"net/http"
+	"strings"
+)
+
+// policy lets a page use only its own origin. Trusted Types make the browser refuse text that a script passes as markup.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self' data:; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
+var (
+	//go:embed page.html
+	pageSource   string
+	pageTemplate = template.Must(template.New("page").Parse(pageSource))
+)
 
 // Options say which pages exist.
 type Options struct {
@@ -14,7 +31,50 @@ type Options struct {
 // New returns the handler of the pages and their assets.
 func New(options Options) http.Handler {
 	if options.NotFound == nil {
-		return http.NotFoundHandler()
+		options.NotFound = http.NotFoundHandler()
 	}
-	return options.NotFound
+	pages := map[string]string{"/checkout/{id}": "checkout", "/console": "console", "/docs": "docs"}
+	if options.Demo {
+		pages["/{$}"], pages["/sandbox/pay/{id}"] = "shop", "sandbox"
+	}
+
+	files := loadAssets()
+	mux := http.NewServeMux()
+	mux.Handle("/", options.NotFound)
+	mux.Handle("GET /assets/{version}/{name...}", files.handler(options.NotFound))
+	for pattern, name := range pages {
+		// Every address is relative, so that the pages also work under a proxy's path prefix.
+		toRoot := strings.Repeat("../", strings.Count(pattern, "/")-1)
+		mux.Handle("GET "+pattern, page{
+			Name: name, Demo: options.Demo, Assets: toRoot + "assets/" + files.version, Modules: files.modules("lib", name),
+		}.handler())
+	}
+	return mux
+}
+
+type page struct {
+	Name    string
+	Demo    bool
+	Assets  string   // the assets' directory, as seen from the page
+	Modules []string // listed so that the browser fetches them all at once
+}
+
+func (p page) handler() http.HandlerFunc {
+	var body bytes.Buffer
+	if err := pageTemplate.Execute(&body, p); err != nil {
+		panic(err) // the template is compiled in
+	}
+	return func(w http.ResponseWriter, _ *http.Request) {
+		send(w, "text/html; charset=utf-8", "no-cache", body.Bytes())
+	}
+}
+
+func send(w http.ResponseWriter, contentType, cacheControl string, body []byte) {
+	header := w.Header()
+	header.Set("Content-Type", contentType)
+	header.Set("Cache-Control", cacheControl)
+	header.Set("Content-Security-Policy", policy)
+	header.Set("Referrer-Policy", "no-referrer")
+	header.Set("X-Content-Type-Options", "nosniff")
+	_, _ = w.Write(body) // fails only if the browser has gone
 }

@@ -1,0 +1,71 @@
+import { say } from "./language.js";
+
+const root = new URL("../../../", import.meta.url);
+const timeout = 30e3;
+
+/** The address of one of Lapse's paths, under whatever prefix Lapse is served. Empty parameters are left out. */
+export function address(path, query = {}) {
+  const url = new URL(path, root);
+  for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
+  return url;
+}
+
+/** The last segment of the page's own path, still escaped. */
+export const idInPath = location.pathname.split("/").pop();
+
+const explanations = {
+  customer_limit: say("You have reached the limit for this product.", "已达到该商品的限购数量。"),
+  database_unavailable: say("The service is unavailable for the moment. Try again shortly.", "服务暂时不可用，请稍后重试。"),
+  internal: say("Something went wrong on our side. Try again.", "服务出错了，请重试。"),
+  offline: say("The server cannot be reached. Check your connection and try again.", "无法连接服务器，请检查网络后重试。"),
+  order_closed: say("This order is closed.", "订单已关闭。"),
+  order_closing: say("This order is closing.", "订单正在关闭。"),
+  order_paid: say("This order is already paid.", "订单已支付。"),
+  order_unpaid: say("This order is not paid.", "订单尚未支付。"),
+  out_of_stock: say("There is not enough stock left.", "库存不足。"),
+  overloaded: say("The service is busy. Try again shortly.", "服务繁忙，请稍后重试。"),
+  payment_replaced: say("Another payment was started meanwhile. Try again.", "已在别处发起了另一笔支付，请重试。"),
+  provider_unavailable: say("The payment provider does not answer. Try again shortly.", "支付渠道暂无响应，请稍后重试。"),
+  rate_limited: say("Too many requests. Wait a moment and try again.", "操作过于频繁，请稍后重试。"),
+  sale_not_started: say("This product is not on sale yet.", "该商品尚未开售。"),
+  too_many_payments: say("This order has had too many payment attempts.", "该订单的支付尝试次数过多。"),
+  too_many_unpaid: say("You have too many unpaid orders. Pay or cancel one first.", "未支付的订单过多，请先支付或取消。"),
+};
+
+/** A failure whose message can be shown. Its status is 0 if no answer came. */
+export class Problem extends Error {
+  constructor({ status = 0, code, detail, field }) {
+    super(explanations[code] ?? detail ?? explanations.internal);
+    Object.assign(this, { status, code, field });
+  }
+}
+
+/** For catch: gives the fallback in place of a failure with one of these statuses. */
+export const on = (statuses, fallback) => (error) => {
+  if (statuses.includes(error.status)) return fallback;
+  throw error;
+};
+
+/** Keeps the digits of integers too long for a number, such as ids in metadata, where the browser can. */
+export function parse(json) {
+  return JSON.parse(json, (_, value, context) =>
+    Number.isInteger(value) && !Number.isSafeInteger(value) && JSON.rawJSON ? JSON.rawJSON(context.source) : value);
+}
+
+/** Calls Lapse. Without a token the call has only the console's cookie. */
+export async function call(method, path, { token, query, body } = {}) {
+  const headers = { ...(token && { Authorization: `Bearer ${token}` }), ...(body && { "Content-Type": "application/json" }) };
+  let response, answer;
+  try {
+    response = await fetch(address(path, query), {
+      method, headers, body: JSON.stringify(body), cache: "no-store",
+      credentials: "same-origin", signal: AbortSignal.timeout?.(timeout),
+    });
+    const json = await response.text();
+    answer = json && response.headers.get("Content-Type")?.includes("json") ? parse(json) : undefined;
+  } catch {
+    throw new Problem({ code: "offline" });
+  }
+  if (!response.ok) throw new Problem({ ...answer, status: response.status });
+  return answer;
+}

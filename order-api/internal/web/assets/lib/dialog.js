@@ -1,0 +1,39 @@
+import { fill, h } from "./dom.js";
+import { say } from "./language.js";
+import { busy, button, notice } from "./parts.js";
+
+export function field(label, attributes, hint) {
+  return h("label.field", h("span", label), h("input", { autocomplete: "off", ...attributes }), hint && h("small", hint));
+}
+
+/** A form that passes its values to submit. A failure is shown in the form, with the focus on the field at fault. */
+export function form(content, controls, submit) {
+  const complaint = h("div.complaint");
+  const element = h("form.form", content, complaint, h("div.controls", controls));
+  element.addEventListener("submit", (event) => {
+    event.preventDefault();
+    fill(complaint);
+    for (const input of element.elements) input.removeAttribute("aria-invalid");
+    busy(element.querySelector("[type=submit]"), () => submit(Object.fromEntries(new FormData(element))), (error) => {
+      fill(complaint, notice("bad", error.message));
+      const input = error.field && element.elements.namedItem(error.field);
+      input?.setAttribute("aria-invalid", "true");
+      input?.focus();
+    });
+  });
+  return element;
+}
+
+/** Asks in a modal dialog, which stays open until submit succeeds or the user leaves it. */
+export function ask({ title, text, fields, confirm, dismiss = say("Back", "返回"), danger = false, submit }) {
+  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() },
+    form(
+      [h("h2", title), text && h("p.muted", text), fields],
+      [button("dismiss", dismiss, () => dialog.close()), h(`button.button.${danger ? "danger" : "primary"}`, { type: "submit" }, confirm)],
+      async (values) => {
+        await submit(values);
+        dialog.close();
+      }));
+  document.body.append(dialog);
+  dialog.showModal();
+}

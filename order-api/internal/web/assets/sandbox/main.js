@@ -1,0 +1,56 @@
+// The sandbox's pay page, which stands in for a provider's in demo mode.
+import { call, idInPath, on } from "../lib/api.js";
+import { app, fill, h, safeLink } from "../lib/dom.js";
+import { money } from "../lib/format.js";
+import { say } from "../lib/language.js";
+import { badge, brand, button, empty, facts, failure, loading, notice } from "../lib/parts.js";
+
+const path = `sandbox/buyer/${idInPath}`;
+const card = h("section.card.stack", loading());
+
+document.title = say("Sandbox payment", "沙盒支付");
+fill(app, h("main.narrow.stack", h("div.spread", brand("", say("Sandbox", "沙盒")), badge("warn", say("No real money", "不涉及真实资金"))), card));
+load();
+
+async function load() {
+  try {
+    const payment = await call("GET", path).catch(on([404]));
+    card.dataset.state = payment?.state ?? "unknown";
+    fill(card, payment ? view(payment) : empty("search", say("There is no such payment", "找不到这笔支付"),
+      h("p", say("The sandbox forgets its payments when Lapse restarts.", "Lapse 重启后，沙盒中的支付记录会被清空。"))));
+  } catch (error) {
+    fill(card, failure(error, load));
+  }
+}
+
+function view(payment) {
+  const amount = money(payment.amount, payment.currency);
+  return [
+    h("div.bill", h("p.muted", payment.description), h("h1", amount)),
+    facts([say("Order", "订单"), h("code", payment.order_id)]),
+    payment.state === "open" ? choices(amount) : result(payment),
+    safeLink(payment.return_url) && h("a.button.quiet", { href: payment.return_url, "data-action": "return" }, say("Back to the order", "返回订单")),
+  ];
+}
+
+function choices(amount) {
+  return [
+    button("pay", say(`Pay ${amount}`, `支付 ${amount}`), () => pay(false), ".primary.large"),
+    h("div.experiment",
+      button("pay-unheard", say("Pay, and lose the callback", "支付，但丢失回调"), () => pay(true)),
+      h("small", say("The sandbox takes the money and does not tell Lapse. Lapse finds out by asking, at the latest before it closes the order.",
+        "沙盒收款后不通知 Lapse。Lapse 会主动查询，最迟在关闭订单前发现这笔付款。"))),
+  ];
+}
+
+function result({ state, refunded }) {
+  if (refunded) return notice("info", say("This payment was refunded.", "这笔支付已退款。"));
+  if (state === "paid") return notice("good", say("This payment is complete.", "这笔支付已完成。"));
+  return notice("warn", say("This payment is closed, and can no longer be paid.", "这笔支付已关闭，无法再付款。"));
+}
+
+async function pay(loseCallback) {
+  const paid = await call("POST", `${path}/pay`, { body: { lose_callback: loseCallback } }).catch(on([404, 409]));
+  if (safeLink(paid?.return_url)) location.replace(paid.return_url);
+  else await load();
+}
