@@ -2,7 +2,6 @@ const ring = "M12 3a9 9 0 1 0 0 18 9 9 0 0 0 0-18z";
 
 const paths = {
   alert: "M12 4 2.5 20h19zM12 10v4.5M12 17.4v.1",
-  arrow: "M5 12h14M13 6l6 6-6 6",
   back: "M19 12H5M11 6l-6 6 6 6",
   bag: "M5 8h14l1 12H4zM9 11V7a3 3 0 0 1 6 0v4",
   box: "M12 3 4 7v10l8 4 8-4V7zM4 7l8 4 8-4M12 11v10",
@@ -10,7 +9,6 @@ const paths = {
   chart: "M4 4v16h16M9 16v-5M13.5 16V7M18 16v-3",
   check: "M5 12.5l4.5 4.5L19 7.5",
   clock: `${ring}M12 7.5V12l3 2`,
-  copy: "M9 9h11v11H9zM5 15H4V4h11v1",
   cross: "M6.5 6.5l11 11M17.5 6.5l-11 11",
   info: `${ring}M12 11v5.5M12 7.7v.1`,
   list: "M9 6h11M9 12h11M9 18h11M4 6h1M4 12h1M4 18h1",

@@ -1,0 +1,87 @@
+import { fill, h } from "../lib/dom.js";
+import { count, instants, span } from "../lib/format.js";
+import { say } from "../lib/language.js";
+import { poll } from "../lib/live.js";
+import { empty, failure, loading } from "../lib/parts.js";
+import { chart } from "./chart.js";
+import { orderList } from "./orders.js";
+import { get } from "./session.js";
+import { tabs } from "./table.js";
+
+const timeOfDay = instants({ timeStyle: "short" });
+
+const periods = [
+  { name: "hour", label: say("1 hour", "1 小时"), buckets: 30, minutesEach: 2, refresh: 5e3, formatTime: timeOfDay },
+  { name: "day", label: say("24 hours", "24 小时"), buckets: 24, minutesEach: 60, refresh: 30e3, formatTime: timeOfDay },
+  { name: "week", label: say("7 days", "7 天"), buckets: 28, minutesEach: 360, refresh: 60e3, formatTime: instants({ weekday: "short", hour: "numeric" }) },
+];
+
+export function overviewView({ params, signal }) {
+  const period = periods.find(({ name }) => name === params.get("period")) ?? periods[0];
+  const figures = h("div.stack", loading());
+  let shown;
+  async function load() {
+    try {
+      const buckets = bucketsOf(await get("v1/stats", { minutes: period.buckets * period.minutesEach }), period);
+      if (JSON.stringify(buckets) !== shown) fill(figures, tiles(sum(buckets)), charts(buckets, period));
+      shown = JSON.stringify(buckets);
+    } catch (error) {
+      shown = undefined;
+      fill(figures, h("div.card", failure(error, load)));
+    }
+  }
+  poll(period.refresh, signal, load);
+  return [
+    h("div.spread", h("h1", say("Overview", "概览")),
+      tabs(say("Period", "时间范围"), periods.map(({ name, label }) => [name, label]), period.name, (name) => `#/overview?period=${name}`)),
+    figures,
+    h("section.part", h("h2", say("Latest orders", "最新订单")), orderList({ limit: 8 }, signal, empty("list", say("No orders yet", "还没有订单"))).element),
+  ];
+}
+
+function sum(tallies) {
+  const total = { created: 0, paid: 0, closed: 0, expired: 0, late_sum_ms: 0 };
+  for (const key of Object.keys(total)) for (const tally of tallies) total[key] += tally[key];
+  return { ...total, late_max_ms: Math.max(0, ...tallies.map((tally) => tally.late_max_ms)) };
+}
+
+/** Groups the minutes into buckets that start at round times of the browser's zone. The last one holds now. */
+function bucketsOf({ now, data }, period) {
+  const size = period.minutesEach * 60e3;
+  const zone = new Date(now).getTimezoneOffset() * 60e3;
+  const first = (Math.floor((Date.parse(now) - zone) / size) - period.buckets + 1) * size + zone;
+  const groups = Array.from({ length: period.buckets }, () => []);
+  for (const minute of data) groups[Math.floor((Date.parse(minute.starts_at) - first) / size)]?.push(minute);
+  return groups.map((minutes, i) => ({ start: first + i * size, ...sum(minutes) }));
+}
+
+const meanLateness = (tally) => (tally.expired > 0 ? tally.late_sum_ms / tally.expired : 0);
+
+function tiles(total) {
+  const tile = (name, label, value, note) => h("div.card.tile", { "data-tile": name }, h("small", label), h("strong", value), h("small", note));
+  const decided = total.paid + total.closed;
+  const share = decided > 0 && Math.round((100 * total.paid) / decided);
+  const [expired, cancelled, worst] = [count(total.expired), count(total.closed - total.expired), span(total.late_max_ms)];
+  return h("div.tiles",
+    tile("created", say("Created", "已创建"), count(total.created), say("orders", "笔订单")),
+    tile("paid", say("Paid", "已支付"), count(total.paid), decided > 0 && say(`${share}% of paid and closed`, `占已支付与已关闭的 ${share}%`)),
+    tile("closed", say("Closed", "已关闭"), count(total.closed), say(`${expired} expired, ${cancelled} cancelled`, `过期 ${expired}，取消 ${cancelled}`)),
+    tile("lateness", say("Mean lateness", "平均关单延迟"), total.expired > 0 ? span(meanLateness(total)) : "–", total.expired > 0 && say(`${worst} at worst`, `最长 ${worst}`)));
+}
+
+function charts(buckets, { formatTime, minutesEach }) {
+  const total = sum(buckets);
+  const each = minutesEach < 60 ? say(`${minutesEach} min`, `${minutesEach} 分钟`) : say(`${minutesEach / 60} h`, `${minutesEach / 60} 小时`);
+  const counted = (name, label) => ({ name, label, value: (bucket) => bucket[name] });
+  return h("div.charts",
+    chart({
+      title: say("Orders", "订单量"), note: say(`Per ${each}`, `每 ${each}`), buckets, formatTime, formatValue: count,
+      series: [counted("created", say("Created", "创建")), counted("paid", say("Paid", "支付")), counted("closed", say("Closed", "关闭"))],
+      whenEmpty: total.created + total.paid + total.closed === 0 && say("No orders in this period", "这段时间没有订单"),
+    }),
+    chart({
+      title: say("Lateness", "关单延迟"), note: say("From deadline to close", "从截止到关闭的时间"), buckets, formatTime, formatValue: span,
+      series: [{ name: "mean", label: say("Mean", "平均"), value: meanLateness }, { name: "worst", label: say("Worst", "最长"), value: (bucket) => bucket.late_max_ms }],
+      whenEmpty: total.expired === 0 && say("No order expired in this period", "这段时间没有订单过期"),
+    }));
+}

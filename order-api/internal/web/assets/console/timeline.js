@@ -1,0 +1,67 @@
+import { h } from "../lib/dom.js";
+import { dateTime, money, span } from "../lib/format.js";
+import { say } from "../lib/language.js";
+import { providerName } from "../lib/parts.js";
+import { get } from "./session.js";
+
+const pageSize = 1000;
+
+const actors = {
+  shop: say("by the shop", "商家"),
+  customer: say("by the customer", "客户"),
+  operator: say("by an operator", "运营人员"),
+  provider: say("from the provider", "支付渠道"),
+  lapse: say("by Lapse", "Lapse"),
+};
+
+const triggers = { timer: say("the timer", "定时器"), sweep: say("the sweep", "兜底扫描"), request: say("a request", "请求") };
+
+export async function loadEvents(orderID) {
+  const events = [];
+  for (let cursor; ;) {
+    const page = await get("v1/events", { order_id: orderID, limit: pageSize, cursor });
+    events.push(...page.data);
+    if (page.data.length < pageSize) return events;
+    cursor = page.next_cursor;
+  }
+}
+
+/** Returns [tone, title, detail]. */
+function describe(event) {
+  const order = event.data;
+  const payment = order.payments.find(({ id }) => id === event.payment_id);
+  const paymentText = payment && [providerName(payment.provider), money(payment.amount, payment.currency), payment.reference].filter(Boolean).join(" · ");
+  const deadline = say(`Deadline ${dateTime(order.expires_at)}`, `截止时间 ${dateTime(order.expires_at)}`);
+  const cancelled = order.close_reason === "cancelled";
+  switch (event.type) {
+    case "order.created": return ["info", say("Order created", "订单已创建"), deadline];
+    case "order.extended": return ["info", say("Deadline moved", "截止时间已调整"), deadline];
+    case "order.reminder": return ["plain", say("Reminder", "提醒"), event.reminder];
+    case "order.paid": return ["good", say("Paid", "已支付"), paymentText];
+    case "order.completed": return ["good", say("Completed", "已完成")];
+    case "order.closing":
+      return ["warn", cancelled ? say("Cancellation requested", "已申请取消") : say("Deadline reached", "已到截止时间"),
+        say("A payment is open, so the provider is asked first", "有未完成的支付，先向渠道查询")];
+    case "order.closed": {
+      if (cancelled) return ["plain", say("Cancelled", "已取消")];
+      const [late, trigger] = [span(Date.parse(order.closed_at) - Date.parse(order.expires_at)), triggers[order.closed_by]];
+      return ["plain", say("Expired", "已过期"), say(`Closed ${late} after the deadline, through ${trigger}`, `截止后 ${late}关闭，由${trigger}触发`)];
+    }
+    case "payment.opened": return ["info", say("Payment started", "发起支付"), paymentText];
+    case "payment.late": return ["warn", say("Money arrived that cannot pay for the order", "收到一笔无法用于本订单的款项"), paymentText];
+    case "payment.refunded": return ["good", say("Refunded", "已退款"), paymentText];
+    case "payment.refund_failed": return ["bad", say("Refund failed", "退款失败"), paymentText];
+    default: return ["plain", event.type];
+  }
+}
+
+export function timeline(events) {
+  return h("ol.timeline", events.map((event) => {
+    const [tone, title, detail] = describe(event);
+    return h(`li.${tone}`, { "data-type": event.type },
+      h("div.spread",
+        h("span", h("strong", title), " ", h("small", actors[event.actor])),
+        h("small", h("time", { datetime: event.created_at, title: event.created_at }, dateTime(event.created_at)))),
+      detail && h("small", detail));
+  }));
+}

@@ -1,0 +1,56 @@
+// Shows the JSON Schemas of an OpenAPI document.
+import { h } from "../lib/dom.js";
+import { say } from "../lib/language.js";
+
+const bounds = {
+  minimum: say("at least", "最小值"), maximum: say("at most", "最大值"),
+  minLength: say("shortest", "最短"), maxLength: say("longest", "最长"),
+  minItems: say("fewest items", "最少项数"), maxItems: say("most items", "最多项数"),
+  pattern: say("pattern", "格式"), default: say("default", "默认值"),
+};
+
+const nameOf = (schema) => schema.$ref.split("/").pop();
+
+export const resolve = (spec, schema) => (schema?.$ref ? spec.components.schemas[nameOf(schema)] : schema);
+
+/** Of Markdown, descriptions use only paragraphs and `code`. */
+export function prose(text = "") {
+  return text.split(/\n\s*\n/).filter(Boolean).map((paragraph) => h("p", paragraph.split("`").map((part, i) => (i % 2 ? h("code", part) : part))));
+}
+
+export function typeOf(schema = {}) {
+  if (schema.$ref) return h("a", { href: `#schema-${nameOf(schema)}` }, nameOf(schema));
+  if (schema.items) return [typeOf(schema.items), "[]"];
+  const alternatives = schema.oneOf ?? schema.anyOf;
+  if (alternatives) return alternatives.map((one, i) => [i > 0 && " | ", typeOf(one)]);
+  return schema.format === "date-time" ? "date-time" : [schema.type ?? "any"].flat().join(" | ");
+}
+
+/** Lists entries of { name, schema, required, description, in }, which is also the shape of a parameter. */
+export function fieldList(fields) {
+  return h("dl.fields", fields.map(({ name, schema = {}, required, description = schema.description, in: place }) => {
+    const limits = Object.entries(bounds).filter(([key]) => key in schema).map(([key, label]) => `${label} ${JSON.stringify(schema[key])}`);
+    return h("div",
+      h("dt", h("code", name), h("small", typeOf(schema), place && ` · ${place}`), required && h("small.required", say("required", "必有"))),
+      h("dd", prose(description), schema.enum && h("p", schema.enum.map((value) => [h("code", String(value)), " "])), limits.length > 0 && h("small", limits.join(" · "))));
+  }));
+}
+
+export function propertiesOf(schema) {
+  const entries = Object.entries(schema?.properties ?? {}).filter(([name]) => name !== "$schema");
+  const fields = entries.map(([name, property]) => ({ name, schema: property, required: schema.required?.includes(name) }));
+  return [...fields.filter((field) => field.required), ...fields.filter((field) => !field.required)];
+}
+
+/** A value made of the schema's examples and its required properties. */
+export function exampleOf(spec, reference, name = "value") {
+  const schema = resolve(spec, reference) ?? {};
+  const given = reference?.examples?.[0] ?? schema.examples?.[0] ?? schema.default ?? schema.enum?.[0];
+  if (given !== undefined) return given;
+  if (schema.items) return [exampleOf(spec, schema.items, name)];
+  if (schema.properties) {
+    const shown = propertiesOf(schema).filter((field) => field.required || field.schema.examples);
+    return Object.fromEntries(shown.map((field) => [field.name, exampleOf(spec, field.schema, field.name)]));
+  }
+  return { integer: schema.minimum ?? 1, number: schema.minimum ?? 1, boolean: true, object: {} }[[schema.type].flat()[0]] ?? name.toUpperCase();
+}
