@@ -82,6 +82,32 @@ func TestProxyLosesTheReplyToACommit(t *testing.T) {
 	require.NoError(t, proxied.Ping())
 }
 
+func TestProxyCutsACommitBeforeOrAfterItArrives(t *testing.T) {
+	t.Parallel()
+	url := harness.MySQL(t)
+	proxy := harness.NewProxy(t, url)
+	direct, proxied := harness.OpenMySQL(t, url), harness.OpenMySQL(t, proxy.URL)
+	_, err := direct.Exec("CREATE TABLE rows_ (arrives BOOLEAN)")
+	require.NoError(t, err)
+	for _, arrives := range []bool{false, true} {
+		cuts := proxy.CutCommits(arrives)
+		tx, err := proxied.Begin()
+		require.NoError(t, err)
+		_, err = tx.Exec("INSERT INTO rows_ VALUES (?)", arrives)
+		require.NoError(t, err)
+		if err := tx.Commit(); !arrives {
+			require.Error(t, err) // the reply to one that arrives can, rarely, outrun the cut
+		}
+		assert.Equal(t, 1, cuts())
+		proxy.Restore()
+	}
+	var stored string
+	require.Eventually(t, func() bool {
+		return direct.QueryRow("SELECT GROUP_CONCAT(arrives) FROM rows_").Scan(&stored) == nil
+	}, patience, tick)
+	assert.Equal(t, "1", stored)
+}
+
 func TestProcessRestartsWithItsEnvironment(t *testing.T) {
 	t.Parallel()
 	script := `trap 'exit 0' TERM; echo "up $GREETING $LAPSE_TEST_MYSQL_URL."; while :; do sleep 0.05; done`

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/Shopify/toxiproxy/v2"
+	"github.com/Shopify/toxiproxy/v2/toxics"
 	"github.com/rs/zerolog"
 	"github.com/stretchr/testify/require"
 )
@@ -67,8 +68,9 @@ func (p *Proxy) Restore() {
 	}
 }
 
-func (p *Proxy) add(toxic string) {
+func (p *Proxy) add(toxic string) toxics.Toxic {
 	p.t.Helper()
-	_, err := p.proxy.Toxics.AddToxicJson(strings.NewReader(toxic))
+	added, err := p.proxy.Toxics.AddToxicJson(strings.NewReader(toxic))
 	require.NoError(p.t, err)
+	return added.Toxic
 }

@@ -1,0 +1,210 @@
+package fault_test
+
+import (
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"lapse/test/client"
+	"lapse/test/harness"
+	"lapse/test/stack"
+)
+
+// A target suffers one fault at a time. Faults of different targets overlap.
+type target string
+
+const (
+	anAPI       target = "order-api"
+	aConsumer   target = "expiry-consumer"
+	theBroker   target = "RabbitMQ"
+	theDatabase target = "MySQL"
+	theProvider target = "provider"
+)
+
+type faultKind struct {
+	target target
+	name   string
+	weight int
+	// strike returns when the fault is over.
+	strike func(*rig, fault)
+}
+
+var faultKinds = []faultKind{
+	{anAPI, "kill -9", 24, killProcess},
+	{anAPI, "SIGSTOP", 14, pauseProcess},
+	{anAPI, "SIGTERM", 6, termProcess},
+	{aConsumer, "kill -9", 24, killProcess},
+	{aConsumer, "SIGSTOP", 14, pauseProcess},
+	{aConsumer, "SIGTERM", 6, termProcess},
+	{theBroker, "restarted", 8, func(r *rig, f fault) { restartServer(r.rabbitMQ, f) }},
+	{theBroker, "purged", 10, purgeQueues},
+	{theBroker, "queues deleted", 6, deleteQueues},
+	{theBroker, "memory alarm", 6, raiseAlarm},
+	{theBroker, "duplicate and early messages", 12, sendDuplicates},
+	{theBroker, "unreadable messages", 10, sendGarbage},
+	{theDatabase, "restarted", 6, func(r *rig, f fault) { restartServer(r.mySQL, f) }},
+	{theDatabase, "cut off during commits", 18, cutCommits},
+	{theDatabase, "silent", 6, func(r *rig, f fault) { during(f, r.databaseLink.Blackhole, r.databaseLink.Restore) }},
+	{theProvider, "failing", 12, func(r *rig, f fault) { during(f, r.load.gateway.Fail, r.load.gateway.Recover) }},
+	{theProvider, "hanging", 8, func(r *rig, f fault) { during(f, r.load.gateway.Hang, r.load.gateway.Recover) }},
+	{theProvider, "losing replies", 10, func(r *rig, f fault) {
+		during(f, func() { r.load.gateway.LoseReplies(100) }, r.load.gateway.Recover)
+	}},
+}
+
+type fault struct {
+	*faultKind
+	afterOrders int
+	length      time.Duration
+	// side picks one of two: which process, a crash or a clean stop, a commit that arrives or not.
+	side int
+}
+
+// planFaults spreads every kind once, and then kinds drawn by weight, evenly over the orders.
+func planFaults(size runSize) []fault {
+	random := rand.New(rand.NewPCG(uint64(size.seed), 0))
+	var kinds, deck []*faultKind
+	for i := range faultKinds {
+		kinds = append(kinds, &faultKinds[i])
+		deck = append(deck, slices.Repeat(kinds[i:], faultKinds[i].weight-1)...)
+	}
+	for len(kinds) < size.faults {
+		random.Shuffle(len(deck), func(i, j int) { deck[i], deck[j] = deck[j], deck[i] })
+		kinds = append(kinds, deck...)
+	}
+	plan := make([]fault, size.faults)
+	for place, i := range random.Perm(size.faults) {
+		plan[place] = fault{kinds[i], 1 + place*size.orders/size.faults, between(random, time.Second, 5*time.Second/2), random.IntN(2)}
+		if soaking && kinds[i].name == "SIGSTOP" && random.IntN(8) == 0 {
+			plan[place].length = 16 * time.Second // outlasts heartbeats, database sessions and claims on provider work
+		}
+	}
+	return plan
+}
+
+// rig is what the faults act on.
+type rig struct {
+	t               *testing.T
+	stack           *stack.Stack
+	load            *load
+	mySQL, rabbitMQ *harness.Server
+	databaseLink    *harness.Proxy // one API and one consumer reach MySQL through it
+	broker          broker
+
+	// Each is written by one target's faults.
+	commitsCut, messagesDestroyed int
+}
+
+// inflict returns when the last fault is over.
+func (r *rig) inflict(plan []fault) {
+	byTarget := map[target][]fault{}
+	for _, f := range plan {
+		byTarget[f.target] = append(byTarget[f.target], f)
+	}
+	began := time.Now()
+	var striking sync.WaitGroup
+	for _, faults := range byTarget {
+		striking.Go(func() {
+			for _, f := range faults {
+				for r.load.accepted.Load() < int64(f.afterOrders) && !r.t.Failed() {
+					time.Sleep(stack.Poll)
+				}
+				if r.t.Failed() {
+					return
+				}
+				from := time.Since(began)
+				f.strike(r, f)
+				r.t.Logf("%5.1f s to %5.1f s, %6d orders: %s %s", from.Seconds(), time.Since(began).Seconds(), r.load.accepted.Load(), f.target, f.name)
+			}
+		})
+	}
+	striking.Wait()
+}
+
+func during(f fault, begin, end func()) {
+	begin()
+	time.Sleep(f.length)
+	end()
+}
+
+func (r *rig) victim(f fault) *stack.Process {
+	p := r.stack.APIs[f.side]
+	if f.target == aConsumer {
+		p = r.stack.Consumers[f.side]
+	}
+	if !p.Running() {
+		r.t.Fatalf("an %s exited by itself", f.target)
+	}
+	return p
+}
+
+// revive does not wait for readiness, which another target's fault may withhold.
+func revive(t *testing.T, p *stack.Process) {
+	p.Start()
+	await(t, "the restarted process answers", func() bool {
+		if !p.Running() {
+			t.Fatal("a restarted process exited")
+		}
+		_, err := p.Ready()
+		return err == nil
+	})
+}
+
+func killProcess(r *rig, f fault) {
+	p := r.victim(f)
+	during(f, p.Kill, func() { revive(r.t, p) })
+}
+
+func termProcess(r *rig, f fault) {
+	p := r.victim(f)
+	p.Term()
+	revive(r.t, p)
+}
+
+func pauseProcess(r *rig, f fault) {
+	p := r.victim(f)
+	during(f, p.Pause, p.Resume)
+}
+
+func restartServer(server *harness.Server, f fault) {
+	[]func(){server.Kill, server.Stop}[f.side]()
+	server.Start()
+}
+
+func purgeQueues(r *rig, _ fault) { r.messagesDestroyed += r.broker.purge(busyQueues...) }
+
+func deleteQueues(r *rig, f fault) {
+	r.messagesDestroyed += r.broker.delete(busyQueues...)
+	r.broker.ready(busyQueues...)
+	time.Sleep(f.length) // RabbitMQ can leave a queue unusable if it is killed just after creating it
+}
+
+func raiseAlarm(r *rig, f fault) {
+	watermark := func(share string) func() { return func() { r.rabbitMQ.Ctl("set_vm_memory_high_watermark", share) } }
+	during(f, watermark("0.0001"), watermark("0.6"))
+}
+
+func sendDuplicates(r *rig, _ fault) {
+	orders := r.load.recentOrders()
+	duplicate := timerMessage(orders, func(o client.Order) int64 { return millis(o.ExpiresAt) })
+	early := timerMessage(orders, func(client.Order) int64 { return time.Now().UnixMilli() })
+	r.broker.arrive(early, duplicate, duplicate, duplicate)
+}
+
+func sendGarbage(r *rig, _ fault) {
+	garbage := []string{"", `{"order_id": 1}`, "lapse-timer/1\nsoon \xff\n"}
+	parked := r.broker.ready(parkedQueue)
+	r.broker.arrive(garbage...)
+	await(r.t, "the unreadable messages are parked", func() bool { return r.broker.ready(parkedQueue) >= parked+len(garbage) })
+}
+
+func cutCommits(r *rig, f fault) {
+	for _, arrives := range []bool{f.side == 0, f.side != 0} {
+		cuts := r.databaseLink.CutCommits(arrives)
+		await(r.t, "commits are cut", func() bool { return cuts() >= 5 })
+		r.databaseLink.Restore()
+		r.commitsCut += cuts()
+	}
+}

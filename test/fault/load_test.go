@@ -1,0 +1,231 @@
+package fault_test
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/cenkalti/backoff/v5"
+	"golang.org/x/time/rate"
+
+	"lapse/test/client"
+	"lapse/test/simulator"
+	"lapse/test/stack"
+)
+
+const (
+	price, currency = 250, "EUR"
+	scarce          = "scarce"
+	// closeGrace is shorter than a provider's outage, so that some orders close unanswered and are paid afterwards.
+	closeGrace = time.Second
+	// requestTimeout is when a client gives up on a frozen API and tries the other.
+	requestTimeout = 4 * time.Second
+	// createsInFlight slows the load to what the machine can take.
+	createsInFlight = 128
+)
+
+var plentiful = []string{"apple", "pear", "plum"}
+
+// load is a shop and its buyers. It keeps what each was told, and follows the event feed meanwhile.
+type load struct {
+	t       *testing.T
+	apis    []*client.Client
+	gateway *simulator.Gateway
+	stock   map[string]int64
+
+	turn, accepted, doubts atomic.Int64
+	buyers                 sync.WaitGroup
+
+	mu      sync.Mutex
+	stories []*story
+	recent  []client.Order
+
+	feed         []event // whole once following is done
+	following    sync.WaitGroup
+	feedMayCease atomic.Bool
+}
+
+func loadSettings(gateway *simulator.Gateway) stack.Env {
+	env := gateway.Env()
+	env["LAPSE_CLOSE_GRACE"], env["LAPSE_PAYMENT_CHECKS"], env["LAPSE_LOG_LEVEL"] = closeGrace.String(), "1s,2s", "warn"
+	return env
+}
+
+func newLoad(t *testing.T, s *stack.Stack, gateway *simulator.Gateway, scarceUnits int64) *load {
+	t.Helper()
+	l := &load{t: t, gateway: gateway, stock: map[string]int64{scarce: scarceUnits}}
+	for _, sku := range plentiful {
+		l.stock[sku] = 100_000_000
+	}
+	for sku, stock := range l.stock {
+		putProduct(t, s.Shop, sku, stock)
+	}
+	for _, api := range s.APIs {
+		impatient := *api.Shop
+		impatient.Timeout = requestTimeout
+		l.apis = append(l.apis, &impatient)
+	}
+	l.following.Go(l.follow)
+	t.Cleanup(l.following.Wait)
+	t.Cleanup(l.buyers.Wait)
+	return l
+}
+
+// run starts buyers at a steady rate until enough is reached, and returns when the last is done.
+func (l *load) run(perSecond int, enough func() bool, buyer func(number int, created func())) {
+	pace, slots := rate.NewLimiter(rate.Limit(perSecond), 1+perSecond/20), make(chan struct{}, createsInFlight)
+	for number := 0; !enough() && !l.t.Failed() && pace.Wait(l.t.Context()) == nil; number++ {
+		slots <- struct{}{}
+		l.buyers.Go(func() { buyer(number, func() { <-slots }) })
+	}
+	l.buyers.Wait()
+}
+
+func (l *load) nextAPI() *client.Client { return l.apis[int(l.turn.Add(1))%len(l.apis)] }
+
+// passes tells an error that a fault may cause, and that is worth a retry.
+func passes(err error) bool {
+	return err != nil && slices.Contains([]int{0, http.StatusBadGateway, http.StatusServiceUnavailable}, client.Status(err))
+}
+
+// ask repeats a request, at each API in turn, until it gets a definite answer. With once set it does not repeat.
+func ask[T any](l *load, once bool, request func(context.Context, *client.Client) (T, error)) (reply T, result outcome) {
+	waits := &backoff.ExponentialBackOff{InitialInterval: 50 * time.Millisecond, RandomizationFactor: 0.5, Multiplier: 2, MaxInterval: 2 * time.Second}
+	first := int(l.turn.Add(1))
+	for try, limit := 0, time.Now().Add(2*stack.Patience); ; try++ {
+		reply, result.err = request(l.t.Context(), l.apis[(first+try)%len(l.apis)])
+		if !passes(result.err) {
+			return reply, result
+		}
+		result.doubtful = true
+		l.doubts.Add(1)
+		if once || time.Now().After(limit) || !l.sleep(waits.NextBackOff()) {
+			return reply, result
+		}
+	}
+}
+
+// sleep reports false if the test ends first.
+func (l *load) sleep(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-l.t.Context().Done():
+		return false
+	}
+}
+
+// begin adds the story of an order that is yet to be asked for.
+func (l *load) begin(request client.NewOrder) *story {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	request.Key = fmt.Sprintf("k%d", len(l.stories))
+	request.CustomerID = request.Key
+	l.stories = append(l.stories, &story{request: request})
+	return l.stories[len(l.stories)-1]
+}
+
+func (l *load) create(s *story) (client.Order, bool) {
+	created, result := ask(l, s.abandons, func(ctx context.Context, api *client.Client) (client.Order, error) {
+		return api.Create(ctx, s.request)
+	})
+	_, replay := s.answerTo(callCreate)
+	s.record(callCreate, created, result)
+	if result.err == nil && !replay {
+		l.accepted.Add(1)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.recent = append(l.recent[max(0, len(l.recent)-199):], created)
+	}
+	return created, result.err == nil
+}
+
+func (l *load) recentOrders() []client.Order {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.recent)
+}
+
+func (l *load) change(s *story, c call, request func(context.Context, *client.Client) (client.Order, error)) {
+	changed, result := ask(l, false, request)
+	s.record(c, changed, result)
+}
+
+func (l *load) markPaid(s *story, id string) {
+	l.change(s, callMarkPaid, func(ctx context.Context, api *client.Client) (client.Order, error) {
+		return api.MarkPaid(ctx, id, s.reference())
+	})
+}
+
+func (l *load) cancel(s *story, id string) {
+	l.change(s, callCancel, func(ctx context.Context, api *client.Client) (client.Order, error) { return api.Cancel(ctx, id) })
+}
+
+// extend names an instant, so that a retry asks for the same thing.
+func (l *load) extend(s *story, id string, to time.Time) {
+	s.extendTo = to
+	l.change(s, callExtend, func(ctx context.Context, api *client.Client) (client.Order, error) {
+		return api.Extend(ctx, id, client.Deadline{ExpiresAt: to})
+	})
+}
+
+func (l *load) openPayment(s *story, id string) (paymentID string, opened bool) {
+	link, result := ask(l, false, func(ctx context.Context, api *client.Client) (client.PaymentLink, error) {
+		return api.Pay(ctx, id, client.Checkout{Provider: "gateway"})
+	})
+	s.record(callPay, client.Order{}, result)
+	return link.ID, result.err == nil
+}
+
+// payProvider is the buyer paying, if the provider still lets them, and the provider's callbacks, which it does not retry.
+func (l *load) payProvider(paymentID string, amount int64, callbacks int) {
+	if l.gateway.PayAmount(paymentID, amount) != nil {
+		return
+	}
+	for range callbacks {
+		ctx, cancel := context.WithTimeout(l.t.Context(), requestTimeout)
+		_ = l.gateway.SendCallback(ctx, l.nextAPI().URL, paymentID)
+		cancel()
+	}
+}
+
+// follow stays at the head of the feed, which is where a commit out of order could be missed.
+func (l *load) follow() {
+	const pageSize = 1000
+	query := url.Values{"limit": {fmt.Sprint(pageSize)}}
+	for {
+		last := l.feedMayCease.Load()
+		page, result := ask(l, false, func(ctx context.Context, api *client.Client) (client.Page[client.Event], error) {
+			return api.Events(ctx, query)
+		})
+		if l.t.Context().Err() != nil {
+			return
+		}
+		if result.err != nil {
+			l.t.Errorf("read the feed: %v", result.err)
+			return
+		}
+		for _, e := range page.Data {
+			l.feed = append(l.feed, event{e.OrderID, e.Sequence, e.Type, millis(e.CreatedAt), stateOf(e.Data)})
+		}
+		query.Set("cursor", page.NextCursor)
+		if last && len(page.Data) == 0 {
+			return
+		}
+		if len(page.Data) < pageSize {
+			l.sleep(stack.Poll)
+		}
+	}
+}
+
+// between returns a span from low up to high.
+func between(random *rand.Rand, low, high time.Duration) time.Duration {
+	return low + time.Duration(random.Int64N(int64(high-low)))
+}

@@ -1,0 +1,95 @@
+// Package fault_test holds the real binaries to their promises while processes, servers and connections fail.
+// Tests with Soak in their name run shortened, and at full length when LAPSE_SOAK=1.
+package fault_test
+
+import (
+	"flag"
+	"os"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"lapse/test/client"
+	"lapse/test/stack"
+)
+
+var soaking = os.Getenv("LAPSE_SOAK") == "1"
+
+func TestMain(m *testing.M) {
+	// These tests mostly wait, so more of them can run together than there are cores. -parallel still overrides it.
+	if err := flag.Set("test.parallel", "16"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
+
+func shortOrFull[T any](short, full T) T {
+	if soaking {
+		return full
+	}
+	return short
+}
+
+func numberFromEnv(t *testing.T, name string, fallback int) int {
+	t.Helper()
+	text := os.Getenv(name)
+	if text == "" {
+		return fallback
+	}
+	number, err := strconv.Atoi(text)
+	require.NoError(t, err, name)
+	require.Positive(t, number, name)
+	return number
+}
+
+// await polls on the caller's goroutine, so the condition may itself fail the test.
+func await(t *testing.T, what string, condition func() bool) {
+	t.Helper()
+	for limit := time.Now().Add(stack.Patience); !condition(); time.Sleep(stack.Poll) {
+		if time.Now().After(limit) {
+			t.Fatalf("waited %s in vain until %s", stack.Patience, what)
+		}
+	}
+}
+
+func putProduct(t *testing.T, shop *client.Client, sku string, stock int64) {
+	t.Helper()
+	_, err := shop.PutProduct(t.Context(), sku, client.Offer{Name: sku, Price: price, Currency: currency, Stock: stock})
+	require.NoError(t, err)
+}
+
+func oneUnit(seconds int64) client.NewOrder {
+	return client.NewOrder{CustomerID: "buyer", Items: []client.Line{{SKU: plentiful[0], Quantity: 1}}, ExpiresIn: seconds}
+}
+
+func create(t *testing.T, shop *client.Client, request client.NewOrder) client.Order {
+	t.Helper()
+	created, err := shop.Create(t.Context(), request)
+	require.NoError(t, err)
+	return created
+}
+
+// awaitClose watches the order's events, because reading the order itself would close it.
+func awaitClose(t *testing.T, shop *client.Client, id string) (closed client.Order) {
+	t.Helper()
+	await(t, "order "+id+" closes", func() bool {
+		events, _ := shop.History(t.Context(), id) // an API may still be finding its database again
+		for _, event := range events {
+			if event.Type == "order.closed" {
+				closed = event.Data
+			}
+		}
+		return closed.ID != ""
+	})
+	require.False(t, closed.ClosedAt.Before(closed.ExpiresAt), "closed before its deadline: %+v", closed)
+	return closed
+}
+
+func scrape(t *testing.T, p *stack.Process) stack.Metrics {
+	t.Helper()
+	metrics, err := p.Metrics()
+	require.NoError(t, err)
+	return metrics
+}

@@ -1,0 +1,118 @@
+package fault_test
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"lapse/shared/order"
+	"lapse/test/client"
+	"lapse/test/harness/servers"
+	"lapse/test/simulator"
+	"lapse/test/stack"
+)
+
+func readFile(t *testing.T, path string) string {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join(servers.Root(), path))
+	require.NoError(t, err)
+	return string(content)
+}
+
+func TestMetricsMoveAndServeTheAlertsAndTheDashboard(t *testing.T) {
+	t.Parallel()
+	gateway := simulator.NewGateway(t)
+	failing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) }))
+	t.Cleanup(failing.Close)
+	s := stack.Services(t, 1, 1, gateway.Env(), sweepOff, stack.Env{
+		"LAPSE_WEBHOOK_URL": failing.URL, "LAPSE_WEBHOOK_SECRET": "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSwMfKQ9r8GKYo=",
+	})
+	both := func() stack.Metrics { return slices.Concat(scrape(t, s.APIs[0]), scrape(t, s.Consumers[0])) }
+	moves := func(name string, labels ...string) {
+		t.Helper()
+		await(t, name+" moves", func() bool { return both().Sum(name, labels...) > 0 })
+	}
+	putProduct(t, s.Shop, plentiful[0], 10)
+	assert.Zero(t, both().Sum("lapse_orders_closed_total"))
+
+	create(t, s.Shop, oneUnit(1))
+	moves("lapse_orders_closed_total", "by", "timer", "reason", "expired")
+	assert.Equal(t, 1.0, both().Sum("lapse_close_lateness_seconds_count"))
+	moves("lapse_delivery_backlog", "sink", "webhook")
+
+	require.NoError(t, errorOf(s.Shop.Cancel(t.Context(), create(t, s.Shop, oneUnit(600)).ID)))
+	moves("lapse_orders_closed_total", "by", "request", "reason", "cancelled")
+	assert.Equal(t, 2.0, both().Sum("lapse_events_total", "type", "order.created"))
+	assert.Equal(t, 2.0, both().Sum("lapse_http_requests_total", "code", "201"))
+	moves("lapse_http_request_seconds_sum")
+
+	underpaid, checkout := create(t, s.Shop, oneUnit(600)), client.Checkout{Provider: "gateway"}
+	gateway.Fail()
+	require.Error(t, errorOf(s.Shop.Pay(t.Context(), underpaid.ID, checkout)))
+	moves("lapse_provider_calls_total", "provider", "gateway", "call", "create", "outcome", "error")
+	gateway.Recover()
+	gateway.SetRefunds(order.RefundFailed)
+	link, err := s.Shop.Pay(t.Context(), underpaid.ID, checkout)
+	require.NoError(t, err)
+	require.NoError(t, gateway.PayAmount(link.ID, 1))
+	require.NoError(t, gateway.SendCallback(t.Context(), s.URL, link.ID))
+	moves("lapse_provider_calls_total", "provider", "gateway", "call", "refund", "outcome", "ok")
+	moves("lapse_provider_call_seconds_sum", "provider", "gateway", "call", "query")
+	moves("lapse_refunds_total", "outcome", "failed")
+	moves("lapse_orders_needing_attention")
+	gateway.SetRefunds(order.RefundSucceeded)
+	require.NoError(t, errorOf(s.Shop.Reconcile(t.Context(), underpaid.ID)))
+	moves("lapse_refunds_total", "outcome", "succeeded")
+	assert.Zero(t, both().Sum("lapse_orders_needing_attention"))
+
+	broker{t, s.AMQPURL}.arrive("unreadable")
+	moves("lapse_parked_messages_total")
+
+	served := both()
+	for _, file := range []string{"deploy/alerts.yml", "deploy/grafana/dashboard.json", "docs/operations.md"} {
+		names := regexp.MustCompile(`\blapse_[a-z_]+`).FindAllString(readFile(t, file), -1)
+		require.NotEmpty(t, names, file)
+		for _, name := range names {
+			assert.True(t, served.Has(name) || served.Has(name+"_count"), "%s names %s, which is not served", file, name)
+		}
+	}
+	for _, sample := range served {
+		assert.NotContains(t, sample.Metric.String(), underpaid.ID, "a label holds an id, so series grow without bound")
+	}
+	assert.Equal(t, http.StatusNotFound, client.Status(errorOf(client.Decode[struct{}](s.Shop.Do(t.Context(), http.MethodGet, "/metrics", nil)))))
+}
+
+// deploy/alerts_test.yml shows that the rule fires on such values.
+func TestOverdueGaugeCrossesTheAlertsThresholdWithTheConsumerDown(t *testing.T) {
+	t.Parallel()
+	const gauge = "lapse_oldest_overdue_seconds"
+	rule := regexp.MustCompile(`expr: max\(` + gauge + `\) > (\d+)`).FindStringSubmatch(readFile(t, "deploy/alerts.yml"))
+	require.NotNil(t, rule)
+	threshold, err := strconv.ParseFloat(rule[1], 64)
+	require.NoError(t, err)
+
+	s := stack.Services(t, 1, 1, noBroker)
+	api, consumer := s.APIs[0], s.Consumers[0]
+	putProduct(t, s.Shop, plentiful[0], 1)
+	consumer.Kill()
+	assert.Zero(t, scrape(t, api).Sum(gauge))
+	o := create(t, s.Shop, oneUnit(1))
+	time.Sleep(time.Until(o.ExpiresAt.Add(time.Duration(threshold) * time.Second)))
+	await(t, "the gauge crosses the threshold", func() bool { return scrape(t, api).Sum(gauge) > threshold })
+	assert.Less(t, scrape(t, api).Sum(gauge), time.Since(o.CreatedAt).Seconds()+threshold)
+
+	consumer.Restart()
+	await(t, "the sweep counts its close", func() bool { return scrape(t, consumer).Sum("lapse_orders_closed_total", "by", "sweep") == 1 })
+	assert.Greater(t, scrape(t, consumer).Sum("lapse_close_lateness_seconds_sum"), threshold)
+	assert.True(t, scrape(t, api).Has(gauge))
+	assert.Zero(t, scrape(t, api).Sum(gauge))
+}

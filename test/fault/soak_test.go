@@ -1,0 +1,144 @@
+package fault_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"lapse/test/client"
+	"lapse/test/harness"
+	"lapse/test/simulator"
+	"lapse/test/stack"
+)
+
+type runSize struct {
+	seed, orders, faults, perSecond int
+	longestHold                     int // seconds
+}
+
+func chooseSize(t *testing.T) runSize {
+	return runSize{
+		seed:        numberFromEnv(t, "LAPSE_TEST_SEED", 1),
+		orders:      numberFromEnv(t, "LAPSE_TEST_ORDERS", shortOrFull(400, 200_000)),
+		faults:      numberFromEnv(t, "LAPSE_TEST_FAULTS", shortOrFull(len(faultKinds), 200)),
+		perSecond:   numberFromEnv(t, "LAPSE_TEST_RATE", shortOrFull(40, 800)),
+		longestHold: shortOrFull(5, 12),
+	}
+}
+
+func TestSoakMixedLoadUnderFaults(t *testing.T) {
+	t.Parallel()
+	size := chooseSize(t)
+	r := newRig(t, size)
+	plan := planFaults(size)
+	began := time.Now()
+
+	// The load goes on until the last fault is over, so that none strikes an idle system.
+	var faultsOver atomic.Bool
+	var inflicting sync.WaitGroup
+	inflicting.Go(func() {
+		defer faultsOver.Store(true)
+		r.inflict(plan)
+	})
+	r.load.run(size.perSecond, func() bool { return faultsOver.Load() && r.load.accepted.Load() >= int64(size.orders) },
+		r.load.mixedBuyer(size.seed, size.longestHold))
+	inflicting.Wait()
+	if t.Failed() {
+		return
+	}
+
+	r.awaitRecovery()
+	found := r.load.finish(harness.OpenMySQL(t, r.mySQL.URL))
+	breaches := check(found)
+	breaches.report(t)
+	t.Logf("seed %d, %s\n%s%s", size.seed, time.Since(began).Round(time.Second), r.faultFigures(plan), figures(found, breaches))
+	assert.GreaterOrEqual(t, len(found.orders), size.orders)
+}
+
+func newRig(t *testing.T, size runSize) *rig {
+	r := &rig{t: t}
+	var starting sync.WaitGroup
+	starting.Go(func() { r.mySQL = harness.StartMySQL(t) })
+	starting.Go(func() { r.rabbitMQ = harness.StartRabbitMQ(t) })
+	starting.Wait()
+	if t.Failed() {
+		t.FailNow()
+	}
+	r.databaseLink, r.broker = harness.NewProxy(t, r.mySQL.URL), broker{t, r.rabbitMQ.URL}
+
+	gateway := simulator.NewGateway(t)
+	r.stack = stack.Services(t, 1, 1, loadSettings(gateway), stack.Env{"LAPSE_DATABASE_URL": r.mySQL.URL, "LAPSE_AMQP_URL": r.rabbitMQ.URL})
+	linked := stack.Env{"LAPSE_DATABASE_URL": r.databaseLink.URL}
+	r.stack.AddAPI(linked)
+	r.stack.AddConsumer(linked)
+	r.awaitReady()
+	r.load = newLoad(t, r.stack, gateway, int64(1+size.orders/200))
+	return r
+}
+
+func (r *rig) awaitReady() {
+	for _, p := range slices.Concat(r.stack.APIs, r.stack.Consumers) {
+		p.WaitReady()
+	}
+}
+
+// awaitRecovery shows that the timer works again, since the sweep alone would satisfy the checker.
+func (r *rig) awaitRecovery() {
+	r.awaitReady()
+	await(r.t, "the timer closes an order", func() bool {
+		probe, accepted := r.load.create(r.load.begin(oneUnit(3)))
+		return accepted && awaitClose(r.t, r.stack.Shop, probe.ID).ClosedBy == "timer"
+	})
+}
+
+func (r *rig) faultFigures(plan []fault) string {
+	counts := map[*faultKind]int{}
+	for _, f := range plan {
+		counts[f.faultKind]++
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "faults     %d\n", len(plan))
+	for i, kind := range faultKinds {
+		fmt.Fprintf(&text, "  %4d  %s %s\n", counts[&faultKinds[i]], kind.target, kind.name)
+	}
+	fmt.Fprintf(&text, "damage     %d commits cut, %d messages destroyed, %d requests without a definite answer\n",
+		r.commitsCut, r.messagesDestroyed, r.load.doubts.Load())
+	return text.String()
+}
+
+func figures(e evidence, breaches findings) string {
+	ends := map[string]int{}
+	var lateness []int64
+	for _, o := range e.orders {
+		ends[o.Status]++
+		if o.Status == client.Closed {
+			ends[o.CloseReason]++
+			if o.CloseReason == "expired" {
+				ends[o.closedBy]++
+				lateness = append(lateness, o.ClosedAt-o.ExpiresAt)
+			}
+		}
+	}
+	var taken, refunded, broken int
+	for _, entry := range e.ledger {
+		taken, refunded = taken+int(min(entry.Taken, 1)), refunded+entry.Refunds
+	}
+	for _, found := range breaches {
+		broken += len(found)
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "orders     %d: %d paid, %d cancelled, %d expired (%d by timer, %d by sweep, %d by request)\n",
+		len(e.orders), ends[client.Paid], ends["cancelled"], ends["expired"], ends["timer"], ends["sweep"], ends["request"])
+	if slices.Sort(lateness); len(lateness) > 0 {
+		fmt.Fprintf(&text, "lateness   median %d ms, p99 %d ms, longest %d ms\n", lateness[len(lateness)/2], lateness[len(lateness)*99/100], lateness[len(lateness)-1])
+	}
+	fmt.Fprintf(&text, "provider   %d payments, %d taken, %d refunded\n", len(e.ledger), taken, refunded)
+	fmt.Fprintf(&text, "events     %d\nbreaches   %d", len(e.feed), broken)
+	return text.String()
+}
