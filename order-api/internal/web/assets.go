@@ -64,7 +64,7 @@ func (a assets) modules(directories ...string) []string {
 
 func (a assets) handler(notFound http.Handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		name := r.PathValue("name")
+		name := r.PathValue("directory") + "/" + r.PathValue("file")
 		content, found := a.content[name]
 		if !found {
 			notFound.ServeHTTP(w, r)

@@ -41,7 +41,7 @@ func New(options Options) http.Handler {
 	files := loadAssets()
 	mux := http.NewServeMux()
 	mux.Handle("/", options.NotFound)
-	mux.Handle("GET /assets/{version}/{name...}", files.handler(options.NotFound))
+	mux.Handle("GET /assets/{version}/{directory}/{file}", files.handler(options.NotFound))
 	for pattern, name := range pages {
 		// Every address is relative, so that the pages also work under a proxy's path prefix.
 		toRoot := strings.Repeat("../", strings.Count(pattern, "/")-1)

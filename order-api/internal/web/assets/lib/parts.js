@@ -9,7 +9,7 @@ const toastLife = 6e3;
 export const isDemo = document.body.dataset.demo === "true";
 
 export function brand(href, section) {
-  const logo = h("img", { src: new URL("../icon.svg", import.meta.url), alt: "", width: 26, height: 26 });
+  const logo = h("img", { src: new URL("icon.svg", import.meta.url), alt: "", width: 26, height: 26 });
   return h(href ? "a.brand" : "span.brand", { href }, logo, "Lapse", section && h("span", section));
 }
 

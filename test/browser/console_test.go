@@ -1,0 +1,276 @@
+package browser_test
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"lapse/shared/order"
+	"lapse/test/client"
+	"lapse/test/harness"
+	"lapse/test/simulator"
+	"lapse/test/stack"
+)
+
+const confirm = "dialog [type=submit]"
+
+func TestConsole(t *testing.T) {
+	t.Parallel()
+	inParallel(t, stack.Standalone(t), map[string]func(*testing.T, shop){
+		"sign in and out": signInAndOut,
+		"search":          searchByAnything,
+		"actions":         actOnOrders,
+		"products":        editProducts,
+	})
+}
+
+func signInAndOut(t *testing.T, s shop) {
+	created := s.create(client.NewOrder{})
+	b := newTab(t, desktop, english)
+	b.visit(s.URL + "/console#/orders/" + created.ID)
+	b.see("[name=api_key]:focus")
+	b.press("wrong" + kb.Enter)
+	b.see("[role=alert]", "not an API key")
+	b.checkLayout("console-sign-in")
+	b.fill("[name=api_key]", s.Key)
+	b.press(kb.Enter)
+	b.see("h1", created.ID)
+	assert.Equal(t, "{}{}", must(b, chromedp.Evaluate[string](`document.cookie + JSON.stringify(localStorage) + JSON.stringify(sessionStorage)`)),
+		"scripts can read no credential")
+
+	must(b, chromedp.Reload())
+	b.click("[data-action=sign-out]")
+	b.see("[name=api_key]")
+	must(b, chromedp.Reload())
+	b.fill("[name=api_key]", s.Key)
+	b.press(kb.Enter)
+	b.see("h1", created.ID)
+
+	// The session ends elsewhere, as by signing out in another tab.
+	must(b, chromedp.Evaluate[int](`fetch("console/session", {method: "DELETE"}).then(r => r.status)`, chromedp.EvalAwaitPromise))
+	must(b, chromedp.Evaluate[string](`location.hash = "#/products"`))
+	b.see("[name=api_key]")
+}
+
+func searchByAnything(t *testing.T, s shop) {
+	const customer, pageSize = "regular+1@example.com", 50
+	for range pageSize {
+		s.create(client.NewOrder{CustomerID: customer})
+	}
+	wanted := s.create(client.NewOrder{CustomerID: customer, Reference: "SO/2041 #7"})
+	_, err := s.Shop.MarkPaid(t.Context(), wanted.ID, "4200001234")
+	require.NoError(t, err)
+	b := newTab(t, desktop, english)
+	s.signIn(b)
+
+	for _, text := range []string{wanted.ID, " SO/2041 #7 ", "4200001234", wanted.CheckoutURL} {
+		search(b, "nobody")
+		b.see(".empty", "No order matches")
+		search(b, text)
+		b.see("main", "SO/2041 #7", "The order is paid", "4200001234")
+	}
+
+	b.press("/")
+	b.see("[name=q]:focus")
+	b.press(customer + kb.Enter)
+	b.seeCount("tbody tr", pageSize)
+	b.click("[data-action=more]")
+	b.seeCount("tbody tr", pageSize+1)
+	b.seeCount("[data-action=more]", 0)
+
+	b.click("[data-section=orders]")
+	b.click(`.tabs [href$="=paid"]`)
+	b.see(`.tabs [aria-current=true]`, "Paid")
+	b.see("tbody", "SO/2041 #7")
+	assert.NotContains(t, b.see("tbody"), "Unpaid")
+	b.checkLayout("console-orders")
+}
+
+func actOnOrders(t *testing.T, s shop) {
+	kept, dropped := s.create(client.NewOrder{}), s.create(client.NewOrder{})
+	b := newTab(t, desktop, english)
+	s.signIn(b)
+	search(b, kept.ID)
+	b.see("[data-verdict=unpaid]")
+	b.see("[data-type='order.created']", "by the shop")
+	b.checkLayout("console-unpaid")
+
+	b.click("[data-action=extend]")
+	b.fill("[name=minutes]", "20")
+	b.click(confirm)
+	b.see("[data-type='order.extended']", "Deadline moved", "by an operator")
+	assert.Equal(t, 20*time.Minute, s.read(kept.ID).ExpiresAt.Sub(kept.ExpiresAt))
+
+	b.click("[data-action=mark-paid]")
+	b.fill("[name=reference]", "transfer-88")
+	b.click(confirm)
+	b.see("[data-type='order.paid']", "transfer-88")
+	b.click("[data-action=complete]")
+	b.click(confirm)
+	b.see("[data-verdict=completed]")
+	assert.Equal(t, client.Completed, s.read(kept.ID).Status)
+
+	search(b, dropped.ID)
+	b.click("[data-action=cancel]")
+	b.click(confirm)
+	b.see("[data-verdict=never_started]", "no payment was started", "was cancelled")
+	assert.Equal(t, "cancelled", s.read(dropped.ID).CloseReason)
+
+	_, err := s.Shop.MarkPaid(t.Context(), dropped.ID, "transfer-89")
+	require.Equal(t, "order_closed", client.Code(err))
+	b.see("[data-verdict=late]", "refund CN¥128.00 yourself")
+}
+
+func editProducts(t *testing.T, s shop) {
+	b := newTab(t, desktop, english)
+	s.signIn(b)
+	b.click("[data-section=products]")
+	b.see(".empty", "No products yet")
+	add := func(price string) {
+		b.click("[data-action=add]")
+		for name, value := range map[string]string{"name": "Dates, 1 kg", "sku": "dates:1kg", "stock": "10", "price": price, "currency": "kwd", "hold_seconds": "600"} {
+			b.fill("dialog [name="+name+"]", value)
+		}
+		b.click(confirm)
+	}
+	add("4.0555")
+	b.see("dialog [role=alert]", "like 12.000")
+	b.see("[name=price]:focus")
+	b.checkLayout("console-product-form")
+	b.fill("[name=price]", "4.05")
+	b.click(confirm)
+	b.see("tr", "Dates, 1 kg", "KWD 4.050")
+
+	add("9")
+	b.see("dialog [role=alert]", "has this SKU already")
+	b.press(kb.Escape)
+
+	s.create(client.NewOrder{Items: []client.Line{{SKU: "dates:1kg", Quantity: 3}}})
+	b.click("[data-action=edit]")
+	b.fill("[name=stock]", "2")
+	b.click(confirm)
+	b.see("dialog [role=alert]", "3 held")
+	b.fill("[name=stock]", "25")
+	b.click(confirm)
+	b.see("td.available", "22")
+	b.checkLayout("console-products")
+	product, err := s.Shop.Product(t.Context(), "dates:1kg")
+	require.NoError(t, err)
+	assert.Equal(t, client.Offer{Name: "Dates, 1 kg", Price: 4050, Currency: "KWD", Stock: 25, HoldSeconds: 600}, product.Offer)
+}
+
+// TestIPaidAndMyOrderIsClosed runs the two services, so the pages hear of changes that another process makes.
+func TestIPaidAndMyOrderIsClosed(t *testing.T) {
+	t.Parallel()
+	wechat := simulator.New(t, "wechat")
+	s := shop{stack.Services(t, 1, 1, wechat.Env(), stack.Env{"LAPSE_CLOSE_GRACE": "1s", "LAPSE_PAYMENT_CHECKS": "1h"}), t}
+	operator, buyer := newTab(t, desktop, english), newTab(t, phone, english)
+	s.signIn(operator)
+	operator.see(".charts", "No orders in this period", "No order expired")
+	operator.checkLayout("console-empty")
+
+	placed := s.create(client.NewOrder{
+		CustomerID: "customer-5821", Reference: "SO-20417", Metadata: json.RawMessage(`{"channel":"app"}`),
+		Items: []client.Line{{SKU: s.stock("Pour-over kettle", 26800, "CNY"), Quantity: 1}, {SKU: s.stock("Yunnan coffee, 250 g", 7900, "CNY"), Quantity: 2}},
+	})
+	buyer.visit(placed.CheckoutURL)
+	buyer.click(`[value="wechat/native"]`)
+	buyer.click("[data-action=pay]")
+	buyer.see("figure", "Scan with WeChat Pay")
+	search(operator, "customer-5821")
+	operator.click("[data-verdict=paying] [data-action=reconcile]")
+	operator.see(".toast", "nothing new")
+
+	// The provider takes the money, and is then silent for longer than the order waits.
+	payment := s.read(placed.ID).Payments[0].ID
+	wechat.Fail()
+	require.NoError(t, wechat.Pay(payment))
+	s.hurry(placed.ID)
+	buyer.see("[data-state=expired]", "it will be refunded")
+	operator.see("[data-verdict=unconfirmed]", "not paid by its deadline", "Its stock was released")
+
+	wechat.SetRefunds(order.RefundFailed)
+	wechat.Recover()
+	_, err := s.Shop.Reconcile(t.Context(), placed.ID)
+	require.NoError(t, err)
+	operator.see("[data-verdict=refund_failed]", "The customer is owed CN¥426.00", "after the order had closed")
+	buyer.see(".notice", "arrived after the order had closed", "contact the shop")
+	operator.see("[data-section=attention]", "1")
+	operator.see("[data-type='payment.refund_failed']")
+	operator.checkLayout("console-refund-failed")
+	operator.click("[data-section=attention]")
+	operator.see("[data-list=refunds]", "SO-20417", "Refund failed")
+	operator.checkLayout("console-attention")
+
+	wechat.SetRefunds(order.RefundSucceeded)
+	search(operator, s.read(placed.ID).Payments[0].Reference)
+	operator.click("[data-verdict=refund_failed] [data-action=reconcile]")
+	operator.see("[data-verdict=refunded]", "CN¥426.00 was refunded")
+	operator.see(".timeline", "Order created", "Payment started", "Deadline reached", "Expired", "Refund failed", "Refunded")
+	operator.seeCount("[data-section=attention] .badge", 0)
+	operator.checkLayout("console-refunded")
+	buyer.see(".notice", "It has been refunded")
+	buyer.checkLayout("checkout-refunded")
+	assert.EqualValues(t, 42600, wechat.Entry(payment).Refunded)
+
+	operator.click("[data-section=overview]")
+	operator.see("[data-tile=created] strong", "1")
+	operator.see("[data-tile=closed]", "1 expired, 0 cancelled")
+	operator.seeCount(".bars :is(.created, .closed, .mean, .worst):not([data-zero])", 4)
+	operator.checkLayout("console-overview")
+	operator.click(`.tabs [href$="=week"]`)
+	operator.see(".charts", "Per 6 h")
+	operator.see("[data-tile=closed]", "1 expired, 0 cancelled")
+}
+
+func TestResendAFailedWebhook(t *testing.T) {
+	t.Parallel()
+	var mended atomic.Bool
+	var received atomic.Int64
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if mended.Load() {
+			received.Add(1)
+		} else {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	}))
+	t.Cleanup(receiver.Close)
+	s := shop{stack.Standalone(t, stack.Env{
+		"LAPSE_DATABASE_URL": harness.MySQL(t), "LAPSE_WEBHOOK_URL": receiver.URL,
+		"LAPSE_WEBHOOK_SECRET": "whsec_" + base64.StdEncoding.EncodeToString(make([]byte, 32)),
+	}), t}
+	created := s.create(client.NewOrder{})
+	b := newTab(t, desktop, chinese)
+	b.useDarkTheme()
+
+	// A delivery is given up after three days, which the test skips.
+	database := harness.OpenMySQL(t, s.DatabaseURL)
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		_, err := database.ExecContext(t.Context(), "UPDATE deliveries SET started_at = 1")
+		require.NoError(c, err)
+		failed, err := s.Shop.Deliveries(t.Context(), url.Values{"status": {"failed"}})
+		require.NoError(c, err)
+		assert.Len(c, failed.Data, 1)
+	}, stack.Patience, stack.Poll)
+
+	s.signIn(b)
+	b.see("[data-section=attention]", "待处理", "1")
+	b.click("[data-section=attention]")
+	b.see("[data-list=failed]", "order.created", created.ID, "500")
+	b.checkLayout("console-deliveries")
+	mended.Store(true)
+	b.click("[data-action=resend]")
+	b.see("[data-list=failed]", "没有失败的投递")
+	b.seeCount("[data-section=attention] .badge", 0)
+	require.Eventually(t, func() bool { return received.Load() > 0 }, stack.Patience, stack.Poll)
+}

@@ -1,0 +1,250 @@
+package browser_test
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"lapse/test/client"
+	"lapse/test/stack"
+)
+
+func TestDemo(t *testing.T) {
+	t.Parallel()
+	// No staged check comes in time, so only the question at the deadline can find a payment whose callback was lost.
+	inParallel(t, stack.Standalone(t, stack.Env{"LAPSE_DEMO": "true", "LAPSE_PAYMENT_CHECKS": "1h"}), map[string]func(*testing.T, shop){
+		"order and pay":               orderAndPay,
+		"order and let it expire":     orderAndExpire,
+		"lost callback":               lostCallback,
+		"cancel by keyboard":          cancelByKeyboard,
+		"markup stays text":           markupStaysText,
+		"amounts in each currency":    amountsInEachCurrency,
+		"wrong clock on the device":   wrongDeviceClock,
+		"link with a missing token":   brokenLinks,
+		"reference of all operations": apiReference,
+	})
+}
+
+// orderInShop orders one of a new product, and returns its card and the order's id.
+func orderInShop(b *tab, s shop, name string) (card, id string) {
+	b.t.Helper()
+	card = `.product[data-id="` + s.stock(name, 4900, "USD") + `"]`
+	b.visit(s.URL + "/")
+	b.see(card, name, "$49.00", "Available 5")
+	b.see("aside", "No orders yet")
+	b.click(card + " [data-action=order]")
+	b.see(card, "Available 4", "Held 1", "Sold 0")
+	b.see(".orders [data-status=unpaid]", name, "14:")
+	return card, must(b, chromedp.Evaluate[string](`document.querySelector(".orders li").dataset.id`))
+}
+
+func orderAndPay(t *testing.T, s shop) {
+	b := newTab(t, phone, english)
+	card, id := orderInShop(b, s, "Pour-over kettle")
+	b.checkLayout("shop")
+	b.click("[data-action=checkout]")
+	b.see("[data-state=unpaid]", "$49.00", "Time left to pay")
+	b.see(".receipt", "Pour-over kettle", "1 × $49.00")
+	b.checkLayout("checkout")
+	b.click("[data-action=pay]")
+	b.see("[data-state=open]", "$49.00", id)
+	b.checkLayout("sandbox")
+	b.click("[data-action=pay]")
+	b.see(".headline[data-state=paid]", "Payment received", "$49.00")
+	b.checkLayout("checkout-paid")
+	assert.Equal(t, client.Paid, s.read(id).Status)
+
+	b.click("a.back")
+	b.see(card, "Available 4", "Held 0", "Sold 1")
+	b.see(".orders [data-status=paid]", "Pour-over kettle")
+}
+
+func orderAndExpire(t *testing.T, s shop) {
+	b := newTab(t, desktop, english)
+	card, id := orderInShop(b, s, "Linen apron")
+	checkout := newTab(t, phone, english)
+	checkout.visit(s.read(id).CheckoutURL)
+	checkout.see("[data-action=pay]")
+
+	s.hurry(id)
+	checkout.see("[data-state=expired]", "Order expired")
+	checkout.seeCount("button", 0)
+	checkout.checkLayout("checkout-expired")
+	b.see(".orders [data-status=closed]", "Expired", "The stock went back")
+	b.see(card, "Available 5", "Held 0", "Sold 0")
+}
+
+func lostCallback(t *testing.T, s shop) {
+	order := s.create(client.NewOrder{})
+	b := newTab(t, phone, english)
+	b.visit(order.CheckoutURL)
+	b.click("[data-action=pay]")
+	b.see("[data-state=open]")
+	b.click("[data-action=return]")
+	b.see("[data-action=pay]", "Continue to pay")
+	b.click("[data-action=pay]")
+	b.click("[data-action=pay-unheard]")
+	b.see(".notice", "Already paid?")
+	unheard := s.read(order.ID)
+	require.Equal(t, client.Unpaid, unheard.Status)
+	assert.Len(t, unheard.Payments, 1, "paying again takes up the open payment")
+
+	s.hurry(order.ID)
+	b.see(".headline[data-state=paid]", "Payment received")
+}
+
+func cancelByKeyboard(t *testing.T, s shop) {
+	sku := s.stock("Notebook", 1200, "EUR")
+	order := s.create(client.NewOrder{Items: []client.Line{{SKU: sku, Quantity: 2}}})
+	b := newTab(t, desktop, english)
+	b.visit(order.CheckoutURL)
+	b.see("[data-action=pay]", "€24.00")
+	b.press(strings.Repeat(kb.Tab, 4)) // the way back, the payment method, pay, cancel
+	b.see(":focus", "Cancel order")
+	b.press(kb.Enter)
+	b.see("dialog :focus", "Keep it")
+	b.checkLayout("checkout-cancel")
+	b.press(kb.Escape)
+	b.seeCount("dialog", 0)
+	require.Equal(t, client.Unpaid, s.read(order.ID).Status)
+
+	b.press(kb.Enter)
+	b.see("dialog :focus", "Keep it")
+	b.press(kb.Tab + kb.Enter)
+	b.see("[data-state=cancelled]", "Order cancelled")
+	product, err := s.Shop.Product(t.Context(), sku)
+	require.NoError(t, err)
+	assert.Equal(t, client.Units{Available: 5}, product.Units)
+}
+
+func markupStaysText(t *testing.T, s shop) {
+	const markup = `<b class=planted>bold</b><img src=x onerror=console.error(1)>&amp;`
+	sku := s.stock(markup, 100, "USD")
+	order := s.create(client.NewOrder{
+		Items: []client.Line{{SKU: sku, Quantity: 1}}, CustomerID: "c" + markup, Reference: "r" + markup, Description: "d" + markup,
+		Metadata: json.RawMessage(`{"note":` + quote(markup) + `,"long_id":9007199254740993}`),
+	})
+	b := newTab(t, desktop, english)
+	showsAsText := func(selector string, texts ...string) {
+		t.Helper()
+		b.see(selector, texts...)
+		assert.Zero(t, must(b, chromedp.Evaluate[int](`document.querySelectorAll(".planted, img[src=x]").length`)), selector)
+	}
+
+	b.visit(s.URL + "/")
+	showsAsText(".product h2", markup)
+	b.visit(order.CheckoutURL)
+	showsAsText("main", "r"+markup, "d"+markup, markup+" 1 × $1.00")
+	b.checkLayout("checkout-markup")
+	b.click("[data-action=pay]")
+	showsAsText(".bill", "d"+markup)
+
+	s.signIn(b)
+	b.click("[data-section=orders]")
+	showsAsText("tr", "r"+markup, "c"+markup)
+	b.click("[data-section=products]")
+	showsAsText("td strong", markup)
+	search(b, "nothing"+markup)
+	showsAsText("h1", "nothing"+markup)
+	search(b, "r"+markup)
+	showsAsText("pre", `"note": "`+markup, "9007199254740993")
+	showsAsText("main", "r"+markup, "c"+markup, "d"+markup)
+	b.checkLayout("console-markup")
+}
+
+func amountsInEachCurrency(t *testing.T, s shop) {
+	b := newTab(t, phone, english)
+	// Browsers give IQD and MGA fewer digits than ISO 4217 does.
+	for currency, want := range map[string]string{
+		"USD": "$12,345.67", "JPY": "¥1,234,567", "KWD": "KWD 1,234.567",
+		"IQD": "IQD 1,234.567", "MGA": "MGA 12,345.67",
+	} {
+		b.visit(s.create(client.NewOrder{Amount: 1234567, Currency: currency}).CheckoutURL)
+		assert.Equal(t, want, b.see(".amount"))
+	}
+}
+
+func wrongDeviceClock(t *testing.T, s shop) {
+	b := newTab(t, phone, english)
+	b.beforeEachPage(`{
+		const Real = Date, ahead = () => Real.now() + 86400e3;
+		Date = class extends Real { constructor(...given) { given.length ? super(...given) : super(ahead()); } static now = ahead; };
+	}`)
+	b.visit(s.create(client.NewOrder{ExpiresIn: 3000}).CheckoutURL)
+	first := b.see(".countdown")
+	assert.Regexp(t, `^(50:00|4[89]:\d\d)$`, first)
+	until[bool](b, "the countdown to go down", `document.querySelector(".countdown").textContent < `+quote(first)+` || null`)
+}
+
+func brokenLinks(t *testing.T, s shop) {
+	order, other := s.create(client.NewOrder{}), s.create(client.NewOrder{})
+	b := newTab(t, phone, english)
+	b.visit(s.URL + "/checkout/" + order.ID)
+	b.see("[data-state=broken]", "This link does not work")
+	b.checkLayout("checkout-broken")
+	b.visit(s.URL + "/checkout/" + other.ID + "#" + order.CheckoutToken())
+	b.see("[data-state=broken]")
+
+	// A provider may send the buyer back with parameters after the token, or without the token.
+	b.visit(order.CheckoutURL + "?trade_no=1")
+	b.see("[data-state=unpaid]")
+	b.visit(s.URL + "/checkout/" + order.ID + "?trade_no=1")
+	b.see("[data-state=unpaid]")
+
+	b.visit(s.URL + "/sandbox/pay/unknown")
+	b.see("[data-state=unknown]", "no such payment")
+}
+
+func apiReference(t *testing.T, s shop) {
+	type document struct {
+		Paths map[string]map[string]json.RawMessage `json:"paths"`
+	}
+	spec, err := client.Decode[document](s.Shop.Do(t.Context(), http.MethodGet, "/openapi.json", nil))
+	require.NoError(t, err)
+	require.NotEmpty(t, spec.Paths)
+	b := newTab(t, desktop, english)
+	b.visit(s.URL + "/docs")
+	for path, operations := range spec.Paths {
+		for method := range operations {
+			b.see(".route", strings.ToUpper(method)+" "+path)
+		}
+	}
+	b.see(".operation", "POST /v1/orders ", "Idempotency-Key", "expires_in", "curl")
+	assert.Empty(t, must(b, chromedp.Evaluate[[]string](
+		`[...document.querySelectorAll('a[href^="#"]')].map(a => a.hash.slice(1)).filter(id => !document.getElementById(id))`)), "dead links")
+	b.checkLayout("docs")
+}
+
+func TestUnderAPathPrefix(t *testing.T) {
+	t.Parallel()
+	front := httptest.NewUnstartedServer(nil)
+	t.Cleanup(front.Close)
+	public := "http://" + front.Listener.Addr().String() + "/shop/lapse"
+	lapse := stack.Empty(t, stack.Env{"LAPSE_DEMO": "true", "LAPSE_DATA_DIR": t.TempDir(), "LAPSE_PUBLIC_URL": public})
+	behind, err := url.Parse(lapse.URL)
+	require.NoError(t, err)
+	front.Config.Handler = http.StripPrefix("/shop/lapse", httputil.NewSingleHostReverseProxy(behind))
+	front.Start()
+	lapse.AddStandalone().WaitReady()
+	lapse.URL = public
+	s := shop{lapse, t}
+
+	b := newTab(t, desktop, english)
+	_, id := orderInShop(b, s, "Teapot")
+	b.click("[data-action=checkout]")
+	b.click(".choices ~ .controls [data-action=pay]")
+	b.click("[data-state=open] [data-action=pay]")
+	b.see(".headline[data-state=paid]")
+	s.signIn(b)
+	search(b, id)
+	b.see("[data-verdict=paid]")
+}
