@@ -1,0 +1,78 @@
+// Package app joins the parts of expiry-consumer.
+package app
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"lapse/expiry-consumer/internal/delivery"
+	"lapse/expiry-consumer/internal/due"
+	"lapse/expiry-consumer/internal/reconcile"
+	"lapse/expiry-consumer/internal/retention"
+	"lapse/expiry-consumer/internal/sweep"
+	"lapse/shared/config"
+	"lapse/shared/timer"
+	"lapse/shared/wiring"
+)
+
+const (
+	// clearlyOverdue is the timer's head start over the sweep, so that a close by the sweep means a fault of the timer.
+	clearlyOverdue   = time.Second
+	sequenceInterval = time.Second
+)
+
+// Run works until ctx ends, and returns when it has drained.
+func Run(ctx context.Context, r *wiring.Runtime) error {
+	settings := r.Config
+	deliverer, err := delivery.New(delivery.Options{
+		Store: r.Store, Log: r.Log, Metrics: r.Metrics.Registry, CheckoutURL: r.Links.URL, Changed: r.Orders.Changed,
+		WebhookURL: settings.WebhookURL, WebhookSecret: settings.WebhookSecret, WebhookEvents: settings.WebhookEvents,
+		AMQPURL: settings.EventsAMQPURL,
+	})
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	background := func(run func()) { group.Go(func() error { run(); return nil }) }
+
+	payments := reconcile.New(ctx, r.Orders)
+	defer payments.Wait()
+	handler := due.NewHandler(r.Orders, payments.Submit)
+	group.Go(func() error {
+		if err := r.Timer.Consume(ctx, handler); err != nil {
+			return fmt.Errorf("LAPSE_TIMER=%s: %w", settings.Timer, err)
+		}
+		return nil
+	})
+	background(func() {
+		due.Handover(ctx, r.Store, r.Timer, settings.Timer, settings.Timer == config.TimerMemory, r.Log)
+	})
+	if settings.SweepInterval > 0 {
+		sweeper := sweep.Sweeper{Store: r.Store, Advance: handler.Advance, Lag: clearlyOverdue}
+		if settings.Timer == config.TimerScan {
+			sweeper.Lag = 0
+		}
+		background(func() {
+			timer.Every(ctx, settings.SweepInterval, r.Log, "the sweep failed", func() error { return sweeper.Pass(ctx) })
+		})
+	}
+	background(func() { deliverer.Run(ctx) })
+	background(func() { keepFeedCurrent(ctx, r) })
+	if settings.Retention > 0 {
+		background(func() { retention.Run(ctx, r.Store, settings.Retention, r.Log) })
+	}
+	return group.Wait()
+}
+
+// keepFeedCurrent gives events their positions while nobody reads, so that the first reader finds no backlog to number.
+func keepFeedCurrent(ctx context.Context, r *wiring.Runtime) {
+	timer.Every(ctx, sequenceInterval, r.Log, "numbering events failed", func() (err error) {
+		for more := true; more && err == nil; {
+			_, more, err = r.Store.Sequence(ctx)
+		}
+		return err
+	})
+}

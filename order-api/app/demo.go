@@ -1,0 +1,30 @@
+package app
+
+import (
+	"context"
+
+	"lapse/shared/order"
+	"lapse/shared/store"
+)
+
+// The holds are short enough to watch.
+var demoProducts = map[string]order.Offer{
+	"ticket": {Name: "Concert ticket", Price: 5900, Currency: "USD", Stock: 100, HoldSeconds: 30},
+	"print":  {Name: "Signed print", Price: 12000, Currency: "EUR", Stock: 5, HoldSeconds: 15, MaxPerCustomer: 2},
+	"tea":    {Name: "Longjing tea, 250 g", Price: 16800, Currency: "CNY", Stock: 40, HoldSeconds: 60},
+	"pass":   {Name: "Museum day pass", Price: 2400, Currency: "JPY", Stock: 200, HoldSeconds: 120},
+}
+
+// stockDemo adds the sample products to an empty catalogue, and leaves any other alone.
+func stockDemo(ctx context.Context, database *store.Store) error {
+	ctx = context.WithoutCancel(ctx)
+	if present, err := database.Products(ctx, "", 1); err != nil || len(present) > 0 {
+		return err
+	}
+	for sku, offer := range demoProducts {
+		if _, err := database.PutProduct(ctx, sku, offer); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,95 @@
+package httpapi
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"lapse/shared/order"
+)
+
+const (
+	longestName                        = 64
+	maxMetadataBytes, maxMetadataDepth = 4 << 10, 8
+)
+
+// isName reports whether text is safe as a segment of a URL's path, and in a header.
+func isName(text string) bool {
+	foreign := func(r rune) bool {
+		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_.:", r)
+	}
+	return len(text) <= longestName && strings.Trim(text, ".") != "" && !strings.ContainsFunc(text, foreign)
+}
+
+func checkName(field, text string) error {
+	if !isName(text) {
+		return order.Invalid(field, fmt.Sprintf("must be 1 to %d letters, digits and - _ . : (and not only dots)", longestName))
+	}
+	return nil
+}
+
+// checkLabel refuses an id or a title that nobody could read or type again.
+func checkLabel(field, text string) error {
+	if strings.ContainsFunc(text, unicode.IsControl) {
+		return order.Invalid(field, "must not have control characters, such as a line end")
+	}
+	if text != "" && strings.TrimSpace(text) == "" {
+		return order.Invalid(field, "must not be blank")
+	}
+	return nil
+}
+
+// parseInstant reads an optional time.
+func parseInstant(field, text string) (order.Instant, error) {
+	if text == "" {
+		return 0, nil
+	}
+	instant, err := order.ParseInstant(text)
+	if err != nil {
+		return 0, order.Invalid(field, err.Error())
+	}
+	return instant, nil
+}
+
+// Deadline is how a request gives a deadline.
+type Deadline struct {
+	ExpiresIn int64  `json:"expires_in,omitempty" minimum:"1" maximum:"7776000" doc:"Seconds from now, up to 90 days."`
+	ExpiresAt string `json:"expires_at,omitempty" minLength:"1" maxLength:"64" doc:"In place of expires_in: an RFC 3339 time with its zone."`
+}
+
+func (d Deadline) parse() (order.Deadline, error) {
+	if d.ExpiresIn != 0 && d.ExpiresAt != "" {
+		return order.Deadline{}, order.Invalid("expires_at", "cannot be given together with expires_in")
+	}
+	at, err := parseInstant("expires_at", d.ExpiresAt)
+	return order.Deadline{In: time.Duration(d.ExpiresIn) * time.Second, At: at}, err
+}
+
+// parseMetadata returns the object without its white space, and otherwise as it was sent, so that large numbers stay exact.
+func parseMetadata(raw json.RawMessage) (json.RawMessage, error) {
+	if len(raw) == 0 || string(raw) == "null" {
+		return nil, nil
+	}
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, raw); err != nil {
+		return nil, err
+	}
+	if compact.Len() > maxMetadataBytes {
+		return nil, order.Invalid("metadata", fmt.Sprintf("is over the limit of %d bytes", maxMetadataBytes))
+	}
+	tokens, depth := json.NewDecoder(bytes.NewReader(compact.Bytes())), 0
+	for token, err := tokens.Token(); err == nil; token, err = tokens.Token() {
+		switch token {
+		case json.Delim('{'), json.Delim('['):
+			if depth++; depth > maxMetadataDepth {
+				return nil, order.Invalid("metadata", fmt.Sprintf("is nested more than %d deep", maxMetadataDepth))
+			}
+		case json.Delim('}'), json.Delim(']'):
+			depth--
+		}
+	}
+	return compact.Bytes(), nil
+}

@@ -1,0 +1,99 @@
+package httpapi
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"maps"
+	"net/http"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"lapse/order-api/internal/auth"
+	"lapse/shared/order"
+)
+
+// schemes describe each kind of credential.
+var schemes = []struct {
+	kind   auth.Kind
+	name   string
+	scheme huma.SecurityScheme
+}{
+	{auth.Shop, "apiKey", huma.SecurityScheme{Type: "http", Scheme: "bearer", Description: "The shop's API key. Keep it on the server."}},
+	{auth.Customer, "customerToken", huma.SecurityScheme{Type: "http", Scheme: "bearer", BearerFormat: "JWT", Description: "Opens one customer's orders."}},
+	{auth.Link, "checkoutToken", huma.SecurityScheme{Type: "http", Scheme: "bearer", Description: "The part of checkout_url after #. Opens that order."}},
+	{auth.Operator, "consoleSession", huma.SecurityScheme{Type: "apiKey", In: "cookie", Name: auth.SessionCookie, Description: "The console's login."}},
+}
+
+func apiConfig() huma.Config {
+	registry := huma.NewMapRegistry("#/components/schemas/", schemaName)
+	registry.RegisterTypeAlias(reflect.TypeFor[order.Instant](), reflect.TypeFor[time.Time]())
+	registry.RegisterTypeAlias(reflect.TypeFor[json.RawMessage](), reflect.TypeFor[anyObject]())
+	registry.RegisterTypeAlias(reflect.TypeFor[order.Code](), reflect.TypeFor[anyCode]())
+	components := &huma.Components{Schemas: registry, SecuritySchemes: map[string]*huma.SecurityScheme{}}
+	for i := range schemes {
+		components.SecuritySchemes[schemes[i].name] = &schemes[i].scheme
+	}
+	format := huma.Format{Unmarshal: decodeJSON, Marshal: func(w io.Writer, body any) error { return json.NewEncoder(w).Encode(body) }}
+	return huma.Config{
+		OpenAPI: &huma.OpenAPI{OpenAPI: "3.1.0", Components: components, Info: &huma.Info{
+			Title: "Lapse", Version: "1",
+			Description: "Holds stock for an unpaid order, and closes the order at its deadline. " +
+				"Money is an integer in minor units. Times are RFC 3339. Errors are RFC 9457 problems with a stable code.",
+		}},
+		Formats: map[string]huma.Format{jsonType: format, "json": format}, DefaultFormat: jsonType,
+		RejectUnknownQueryParameters: true, // a misspelt filter would otherwise list everything
+	}
+}
+
+// schemaName gives generated clients plain names: Order, OrderPage, NewOrder.
+func schemaName(t reflect.Type, hint string) string {
+	name := strings.TrimSuffix(huma.DefaultSchemaNamer(t, hint), "View")
+	if entry, paged := strings.CutPrefix(name, "Page"); paged {
+		return cmp.Or(entry, "Order") + "Page"
+	}
+	return cmp.Or(name, "Order")
+}
+
+func securityOf(callers auth.Kind) (alternatives []map[string][]string) {
+	for _, s := range schemes {
+		if callers&s.kind != 0 {
+			alternatives = append(alternatives, map[string][]string{s.name: {}})
+		}
+	}
+	return alternatives
+}
+
+type anyObject struct{}
+
+func (anyObject) Schema(huma.Registry) *huma.Schema {
+	return &huma.Schema{Type: huma.TypeObject, AdditionalProperties: true}
+}
+
+type anyCode struct{}
+
+func (anyCode) Schema(huma.Registry) *huma.Schema {
+	schema := &huma.Schema{Type: huma.TypeString}
+	for _, code := range slices.Sorted(maps.Keys(statusOf)) {
+		schema.Enum = append(schema.Enum, string(code))
+	}
+	return schema
+}
+
+func (s *server) description() http.Handler {
+	document := sync.OnceValues(func() ([]byte, error) { return json.MarshalIndent(s.api.OpenAPI(), "", "  ") })
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		text, err := document()
+		if err != nil {
+			s.problemOf(r.Context(), err).write(w)
+			return
+		}
+		w.Header().Set("Content-Type", jsonType)
+		_, _ = w.Write(text) // the client has gone
+	})
+}

@@ -1,0 +1,49 @@
+package httpapi
+
+import (
+	"encoding/base64"
+	"strings"
+
+	"lapse/shared/order"
+)
+
+// Paging is the query of a list.
+type Paging struct {
+	Cursor string `query:"cursor" maxLength:"200" doc:"The next_cursor of the previous page."`
+	Limit  int    `query:"limit" minimum:"1" maximum:"200" default:"50"`
+}
+
+// page is part of a list.
+type page[Entry any] struct {
+	Data       []Entry `json:"data"`
+	NextCursor *string `json:"next_cursor" doc:"null on the last page."`
+}
+
+// newPage returns entries of the named list, which goes on after lastKey unless that is empty.
+func newPage[Entry any](list string, entries []Entry, lastKey string) *reply[page[Entry]] {
+	body := page[Entry]{Data: append([]Entry{}, entries...)}
+	if lastKey != "" {
+		body.NextCursor = new(newCursor(list, lastKey))
+	}
+	return &reply[page[Entry]]{body}
+}
+
+// A cursor names its list, so that another list refuses it and does not start at a wrong place.
+func newCursor(list, key string) string {
+	return base64.RawURLEncoding.EncodeToString([]byte(list + " " + key))
+}
+
+var errCursor = order.Invalid("cursor", "is not a next_cursor of this list")
+
+// parseCursor returns the key after which the named list goes on, or "" for no cursor.
+func parseCursor(list, cursor string) (string, error) {
+	if cursor == "" {
+		return "", nil
+	}
+	text, err := base64.RawURLEncoding.DecodeString(cursor)
+	key, found := strings.CutPrefix(string(text), list+" ")
+	if err != nil || !found || !isName(key) {
+		return "", errCursor
+	}
+	return key, nil
+}

@@ -1,0 +1,151 @@
+// Package httpapi is the HTTP API: it checks who calls and what they send, and turns results and errors into JSON.
+package httpapi
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/rs/cors"
+	"go.uber.org/zap"
+	"golang.org/x/sync/semaphore"
+
+	"lapse/order-api/internal/auth"
+	"lapse/order-api/internal/cashier"
+	"lapse/order-api/internal/intake"
+	"lapse/order-api/internal/lookup"
+	"lapse/order-api/internal/watch"
+	"lapse/shared/batch"
+	"lapse/shared/checkout"
+	"lapse/shared/lifecycle"
+	"lapse/shared/store"
+	"lapse/shared/telemetry"
+)
+
+const (
+	maxBodyBytes = 64 << 10
+	// maxRequests bounds the memory of requests in progress. Streams have a bound of their own.
+	maxRequests = 2048
+	// anyone marks an operation that takes no credential.
+	anyone auth.Kind = 0
+)
+
+// Options are what the API serves.
+type Options struct {
+	Orders      *lifecycle.Service
+	Auth        *auth.Authenticator
+	Links       checkout.Links
+	Log         *zap.Logger
+	Metrics     prometheus.Registerer
+	Traces      telemetry.Traces
+	CORSOrigins []string
+	Demo        bool
+}
+
+type server struct {
+	Options
+	api      huma.API
+	store    *store.Store
+	intake   *intake.Intake
+	lookup   lookup.Reader
+	cashier  cashier.Cashier
+	hub      *watch.Hub
+	room     *semaphore.Weighted
+	stopping <-chan struct{}
+}
+
+// New adds the API to mux, and returns the handler of the whole. Streams end when ctx does.
+func New(ctx context.Context, mux *http.ServeMux, options Options) http.Handler {
+	orders := options.Orders
+	s := &server{
+		Options: options, api: humago.New(mux, apiConfig()), store: orders.Store,
+		intake: intake.New(orders), lookup: lookup.Reader{Orders: orders}, cashier: cashier.Cashier{Orders: orders},
+		hub: watch.New(ctx, orders), room: semaphore.NewWeighted(maxRequests), stopping: ctx.Done(),
+	}
+	s.routeProducts()
+	s.routeCreate()
+	s.routeOrders()
+	s.routeActions()
+	s.routePayments()
+	s.routeStream()
+	s.routeEvents()
+	s.routeDeliveries()
+	s.routeSessions()
+	mux.Handle("GET /openapi.json", s.description())
+
+	var handler http.Handler = mux
+	if len(options.CORSOrigins) > 0 { // to rs/cors, none means all
+		handler = cors.New(cors.Options{
+			AllowedOrigins: options.CORSOrigins, MaxAge: 3600,
+			AllowedMethods: []string{http.MethodGet, http.MethodPost, http.MethodPut},
+			AllowedHeaders: []string{"Authorization", "Content-Type", "Idempotency-Key", requestIDHeader, "traceparent", "tracestate"},
+			ExposedHeaders: []string{"Retry-After", "Idempotent-Replayed", requestIDHeader},
+		}).Handler(handler)
+	}
+	return s.observe(handler)
+}
+
+// route adds an operation for these kinds of caller.
+func route[Input, Output any](s *server, callers auth.Kind, op huma.Operation, handle func(context.Context, *Input) (*Output, error)) {
+	op.Security = securityOf(callers)
+	if op.MaxBodyBytes == 0 {
+		op.MaxBodyBytes = maxBodyBytes + 1 // huma refuses a body that reaches its limit
+	}
+	stream := op.OperationID == streamOperation
+	op.Middlewares = append(op.Middlewares, func(ctx huma.Context, next func(huma.Context)) {
+		r, w := humago.Unwrap(ctx)
+		w.Header().Set("Cache-Control", "no-store")
+		if refusal := s.admit(r, callers, stream); refusal != nil {
+			refusal.write(w)
+			return
+		}
+		if !stream {
+			if !s.room.TryAcquire(1) {
+				s.problemOf(r.Context(), batch.ErrFull).write(w)
+				return
+			}
+			defer s.room.Release(1)
+		}
+		exchangeOf(r.Context()).request = r
+		// Every body is JSON, whatever curl or fetch call it by default.
+		r.Header.Set("Content-Type", jsonType)
+		next(ctx)
+	})
+	huma.Register(s.api, op, func(ctx context.Context, input *Input) (*Output, error) {
+		output, err := handle(ctx, input)
+		if err != nil {
+			return nil, s.problemOf(ctx, err)
+		}
+		return output, nil
+	})
+}
+
+// admit notes who is calling, or refuses them.
+func (s *server) admit(r *http.Request, callers auth.Kind, tokenInURL bool) *Problem {
+	if callers == anyone {
+		return nil
+	}
+	var urlToken string
+	if tokenInURL {
+		urlToken = r.URL.Query().Get("token")
+	}
+	caller, err := s.Auth.Identify(r, urlToken)
+	switch {
+	case errors.Is(err, auth.ErrCrossSite):
+		return newProblem(codeForbidden, err.Error())
+	case err != nil:
+		return newProblem(codeUnauthorized, err.Error())
+	case !s.Auth.Pace(caller):
+		return newProblem(codeRateLimited, "too many requests: wait a second")
+	case !caller.Is(callers):
+		return newProblem(codeForbidden, "this credential does not allow this call")
+	}
+	exchangeOf(r.Context()).caller = caller
+	return nil
+}
+
+// reply is an output that is only a body.
+type reply[Body any] struct{ Body Body }

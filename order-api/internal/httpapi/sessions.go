@@ -1,0 +1,90 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"lapse/order-api/internal/auth"
+	"lapse/shared/order"
+)
+
+const defaultTokenLife, demoTokenLife = time.Hour, 24 * time.Hour
+
+type newCustomerToken struct {
+	CustomerID string `json:"customer_id" minLength:"1" maxLength:"128"`
+	ExpiresIn  int64  `json:"expires_in,omitempty" minimum:"1" maximum:"2592000" doc:"Seconds, up to 30 days. Default: an hour."`
+}
+
+type customerToken struct {
+	Token      string        `json:"token" doc:"A JWT for the customer's browser or app to send as a bearer."`
+	CustomerID string        `json:"customer_id"`
+	ExpiresAt  order.Instant `json:"expires_at"`
+}
+
+type login struct {
+	APIKey string `json:"api_key"`
+}
+
+type cookieOutput struct {
+	Cookie http.Cookie `header:"Set-Cookie"`
+}
+
+func (s *server) routeSessions() {
+	route(s, auth.Staff, huma.Operation{
+		OperationID: "createCustomerToken", Method: http.MethodPost, Path: "/v1/customer-tokens", DefaultStatus: http.StatusCreated,
+		Tags: []string{"Customers"}, Summary: "Make a token for a customer's frontend",
+	}, s.createCustomerToken)
+
+	// These serve Lapse's own pages, and are no part of the API.
+	const session = "/console/session"
+	route(s, anyone, huma.Operation{Method: http.MethodPost, Path: session, Hidden: true}, s.login)
+	route(s, anyone, huma.Operation{Method: http.MethodDelete, Path: session, Hidden: true}, s.logout)
+	route(s, auth.Operator, huma.Operation{Method: http.MethodGet, Path: session, Hidden: true},
+		func(context.Context, *struct{}) (*struct{}, error) { return &struct{}{}, nil })
+	if s.Demo {
+		route(s, anyone, huma.Operation{Method: http.MethodPost, Path: "/demo/session", DefaultStatus: http.StatusCreated, Hidden: true},
+			func(context.Context, *struct{}) (*reply[customerToken], error) {
+				return s.tokenReply("demo-"+strings.ToLower(rand.Text()[:10]), demoTokenLife)
+			})
+	}
+}
+
+func (s *server) createCustomerToken(_ context.Context, in *struct{ Body newCustomerToken }) (*reply[customerToken], error) {
+	if err := checkLabel("customer_id", in.Body.CustomerID); err != nil {
+		return nil, err
+	}
+	return s.tokenReply(in.Body.CustomerID, cmp.Or(time.Duration(in.Body.ExpiresIn)*time.Second, defaultTokenLife))
+}
+
+func (s *server) tokenReply(customerID string, life time.Duration) (*reply[customerToken], error) {
+	token, end, err := s.Auth.CustomerToken(customerID, life)
+	return &reply[customerToken]{customerToken{token, customerID, order.InstantOf(end)}}, err
+}
+
+func (s *server) login(ctx context.Context, in *struct{ Body login }) (*cookieOutput, error) {
+	if err := s.checkSameSite(ctx); err != nil {
+		return nil, err
+	}
+	cookie, err := s.Auth.Login(in.Body.APIKey)
+	if err != nil {
+		return nil, &order.Error{Code: codeUnauthorized, Field: "api_key", Message: err.Error()}
+	}
+	return &cookieOutput{cookie}, nil
+}
+
+func (s *server) logout(ctx context.Context, _ *struct{}) (*cookieOutput, error) {
+	return &cookieOutput{s.Auth.Logout()}, s.checkSameSite(ctx)
+}
+
+func (s *server) checkSameSite(ctx context.Context) error {
+	if err := s.Auth.CheckSameSite(exchangeOf(ctx).request); err != nil {
+		return &order.Error{Code: codeForbidden, Message: err.Error()}
+	}
+	return nil
+}

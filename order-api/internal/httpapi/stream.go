@@ -1,0 +1,111 @@
+package httpapi
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"reflect"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"lapse/order-api/internal/auth"
+	"lapse/shared/order"
+	"lapse/shared/store"
+)
+
+const (
+	streamOperation = "streamOrder"
+	eventStreamType = "text/event-stream"
+	// heartbeat keeps proxies from ending a quiet stream, and finds clients that have gone.
+	heartbeat     = 20 * time.Second
+	writePatience = 10 * time.Second
+)
+
+type streamInput struct {
+	OrderPath
+	Token string `query:"token" doc:"A customer or checkout token, for EventSource, which cannot send a header."`
+}
+
+func (s *server) routeStream() {
+	schema := s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[order.View](), true, "")
+	route(s, auth.Staff|auth.Buyer, huma.Operation{
+		OperationID: streamOperation, Method: http.MethodGet, Path: "/v1/orders/{id}/stream", Tags: orderTags, Summary: "Follow an order",
+		Description: "Server-sent events. The data of each is the order: first as it stands, and then at each change.",
+		Responses:   map[string]*huma.Response{"200": {Description: "The stream", Content: map[string]*huma.MediaType{eventStreamType: {Schema: schema}}}},
+	}, s.stream)
+}
+
+func (s *server) stream(ctx context.Context, in *streamInput) (*huma.StreamResponse, error) {
+	// Watching comes before reading, so that no change falls between the two.
+	events, leave, err := s.hub.Watch(in.ID)
+	if err != nil {
+		return nil, err
+	}
+	caller := callerOf(ctx)
+	snapshot, err := s.lookup.Get(ctx, caller, in.ID)
+	if err != nil {
+		leave()
+		return nil, err
+	}
+	return &huma.StreamResponse{Body: func(response huma.Context) {
+		defer leave()
+		_, w := humago.Unwrap(response)
+		w.Header().Set("Content-Type", eventStreamType)
+		w.Header().Set("X-Accel-Buffering", "no") // for nginx
+		s.follow(ctx, eventWriter{w}, caller, s.view(caller, snapshot), events)
+	}}, nil
+}
+
+// follow ends when the client leaves or falls behind, when its credential ends, and when the process stops.
+func (s *server) follow(ctx context.Context, w eventWriter, caller auth.Caller, view order.View, events <-chan *store.Record) {
+	if !caller.ExpiresAt.IsZero() {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(ctx, caller.ExpiresAt)
+		defer cancel()
+	}
+	beats := time.NewTicker(heartbeat)
+	defer beats.Stop()
+	for err := w.send(view); err == nil; {
+		select {
+		case record, open := <-events:
+			if !open {
+				return
+			}
+			if record.Sequence > view.Version {
+				view = viewFor(caller, record.View(record.Terms, view.CheckoutURL).Data)
+				view.RemainingMS = max(0, min(view.RemainingMS, int64(view.ExpiresAt-order.InstantOf(s.store.Clock()))))
+				err = w.send(view)
+			}
+		case <-beats.C:
+			err = w.write(":\n\n")
+		case <-ctx.Done():
+			return
+		case <-s.stopping:
+			return
+		}
+	}
+}
+
+type eventWriter struct{ http.ResponseWriter }
+
+func (w eventWriter) send(view order.View) error {
+	data, err := json.Marshal(view)
+	if err != nil {
+		return err
+	}
+	return w.write("data: " + string(data) + "\n\n")
+}
+
+func (w eventWriter) write(text string) error {
+	connection := http.NewResponseController(w.ResponseWriter)
+	if err := connection.SetWriteDeadline(time.Now().Add(heartbeat + writePatience)); err != nil {
+		return err
+	}
+	if _, err := fmt.Fprint(w, text); err != nil {
+		return err
+	}
+	return connection.Flush()
+}

@@ -1,0 +1,127 @@
+// Package intake admits new orders. Concurrent ones share a transaction, and are judged one by one against its locked stock.
+package intake
+
+import (
+	"context"
+	"slices"
+
+	"lapse/shared/lifecycle"
+	"lapse/shared/order"
+	"lapse/shared/store"
+)
+
+// Intake is safe for concurrent use.
+type Intake struct {
+	orders  *lifecycle.Service
+	batcher *lifecycle.Batcher[*request]
+}
+
+// New returns an Intake.
+func New(orders *lifecycle.Service) *Intake {
+	in := &Intake{orders: orders}
+	in.batcher = lifecycle.NewBatcher(orders, in.admit)
+	return in
+}
+
+type request struct {
+	draft       *order.Draft
+	fingerprint string
+	// The first try that admits the order fixes these, so that a later one finds it if that try did commit.
+	id        string
+	createdAt order.Instant
+	outcome
+}
+
+type outcome struct {
+	result   lifecycle.Snapshot
+	replayed bool
+	refusal  error
+	skipped  bool
+}
+
+func (r *request) Skipped() bool { return r.skipped }
+
+// Create returns the new order once it is committed, or the one that the draft's idempotency key made before.
+func (in *Intake) Create(ctx context.Context, draft *order.Draft) (created lifecycle.Snapshot, replayed bool, err error) {
+	r := &request{draft: draft}
+	if draft.Key != "" {
+		if r.fingerprint, err = draft.Fingerprint(); err != nil {
+			return created, false, err
+		}
+	}
+	if err := in.batcher.Do(ctx, r); err != nil {
+		return created, false, err
+	}
+	if r.replayed {
+		in.orders.Rearm(r.result.Order)
+	}
+	return r.result, r.replayed, r.refusal
+}
+
+func (in *Intake) admit(tx *store.Tx, locks lifecycle.Locks, requests []*request) error {
+	shelf, err := lockShelf(tx, locks.Products, requests)
+	if err != nil {
+		return err
+	}
+	now, err := tx.Now()
+	if err != nil {
+		return err
+	}
+	taken, err := findNames(tx, requests)
+	if err != nil {
+		return err
+	}
+	for _, r := range requests {
+		r.outcome = outcome{}
+		if earlier, refusal := taken.claimant(r); earlier != nil || refusal != nil {
+			r.outcome = outcome{result: lifecycle.Snapshot{Order: earlier, Now: now}, replayed: earlier != nil && earlier.ID != r.id, refusal: refusal}
+			continue
+		}
+		// A product that is missing may only be locked.
+		missing := func(line order.Line) bool { return shelf.Products[line.SKU] == nil }
+		if r.skipped = locks.Products == store.SkipLocked && slices.ContainsFunc(r.draft.Lines, missing); r.skipped {
+			continue
+		}
+		id, createdAt := r.id, r.createdAt
+		if id == "" {
+			id, createdAt = store.NewID(now), now
+		}
+		step := order.Step{Now: createdAt, Actor: r.draft.Actor, Trigger: order.ByRequest, Policy: in.orders.Policy}
+		o, refusal := shelf.Admit(step, id, r.draft)
+		if r.refusal = refusal; refusal != nil {
+			continue
+		}
+		o.Fingerprint = r.fingerprint
+		r.id, r.createdAt, r.result = id, createdAt, lifecycle.Snapshot{Order: o, Now: now}
+		taken.add(o)
+		tx.Add(o)
+	}
+	return nil
+}
+
+// lockShelf locks and reads all that the requests are judged against.
+func lockShelf(tx *store.Tx, wait store.Wait, requests []*request) (shelf order.Shelf, err error) {
+	var capped, skus, limited []string
+	for _, r := range requests {
+		if r.draft.Capped() {
+			capped = append(capped, r.draft.CustomerID)
+		}
+		for _, line := range r.draft.Lines {
+			skus = append(skus, line.SKU)
+		}
+	}
+	if err := tx.LockCustomers(capped); err != nil {
+		return shelf, err
+	}
+	slices.Sort(skus)
+	if shelf.Products, err = tx.LockProducts(slices.Compact(skus), wait); err != nil {
+		return shelf, err
+	}
+	for _, r := range requests {
+		if shelf.NeedsHoldings(r.draft) {
+			limited = append(limited, r.draft.CustomerID)
+		}
+	}
+	shelf.Holdings, err = tx.Holdings(limited)
+	return shelf, err
+}

@@ -1,0 +1,138 @@
+// Package watch tells open streams of their orders' events. One reader of the feed serves them all,
+// whichever process made the change, and runs only while somebody watches.
+package watch
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"lapse/shared/batch"
+	"lapse/shared/lifecycle"
+	"lapse/shared/order"
+	"lapse/shared/store"
+	"lapse/shared/timer"
+)
+
+const (
+	// MaxWatchers bounds one process's streams, and maxPerOrder keeps one link from taking them all.
+	MaxWatchers, maxPerOrder = 20_000, 100
+	// backlog is how many events a watcher may fall behind before it is dropped, to reconnect.
+	backlog      = 16
+	pollInterval = 50 * time.Millisecond
+	pageSize     = 5000
+)
+
+// Hub is safe for concurrent use.
+type Hub struct {
+	ctx    context.Context
+	orders *lifecycle.Service
+
+	mu       sync.Mutex
+	watchers map[string][]chan *store.Record
+	count    int
+	reader   *reader // nil while nobody watches
+}
+
+type reader struct {
+	stop    context.CancelFunc
+	started chan struct{} // closed once it has its place in the feed, or err
+	err     error
+}
+
+// New returns a Hub that works until ctx ends.
+func New(ctx context.Context, orders *lifecycle.Service) *Hub {
+	return &Hub{ctx: ctx, orders: orders, watchers: map[string][]chan *store.Record{}}
+}
+
+// Watch returns every event of the order that is committed after it returns, and perhaps some earlier ones.
+// The channel is closed if the watcher falls behind. Call leave when done.
+func (h *Hub) Watch(orderID string) (events <-chan *store.Record, leave func(), err error) {
+	watcher := make(chan *store.Record, backlog)
+	h.mu.Lock()
+	if h.count >= MaxWatchers || len(h.watchers[orderID]) >= maxPerOrder {
+		h.mu.Unlock()
+		return nil, nil, batch.ErrFull
+	}
+	h.watchers[orderID] = append(h.watchers[orderID], watcher)
+	h.count++
+	if h.reader == nil {
+		ctx, stop := context.WithCancel(h.ctx)
+		h.reader = &reader{stop: stop, started: make(chan struct{})}
+		go h.read(ctx, h.reader)
+	}
+	r := h.reader
+	h.mu.Unlock()
+
+	leave = func() {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		h.remove(orderID, watcher)
+	}
+	if <-r.started; r.err != nil {
+		leave()
+		return nil, nil, r.err
+	}
+	return watcher, leave, nil
+}
+
+func (h *Hub) remove(orderID string, watcher chan *store.Record) {
+	place := slices.Index(h.watchers[orderID], watcher)
+	if place < 0 {
+		return
+	}
+	close(watcher)
+	if h.watchers[orderID] = slices.Delete(h.watchers[orderID], place, place+1); len(h.watchers[orderID]) == 0 {
+		delete(h.watchers, orderID)
+	}
+	if h.count--; h.count == 0 {
+		h.reader.stop()
+		h.reader = nil
+	}
+}
+
+func (h *Hub) read(ctx context.Context, r *reader) {
+	var position int64
+	position, _, r.err = h.orders.Store.Sequence(ctx)
+	if close(r.started); r.err != nil {
+		return
+	}
+	timer.Every(ctx, pollInterval, h.orders.Log, "reading events for the streams failed", func() error {
+		for {
+			page, err := h.orders.Store.Feed(ctx, position, pageSize)
+			if err != nil {
+				return err
+			}
+			records, err := h.orders.Store.Events(ctx, h.watched(page.Keys))
+			if err != nil {
+				return err
+			}
+			h.deliver(r, records)
+			if position = page.Next; !page.More {
+				return nil
+			}
+		}
+	})
+}
+
+func (h *Hub) watched(keys []order.EventKey) []order.EventKey {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.DeleteFunc(keys, func(key order.EventKey) bool { return h.watchers[key.OrderID] == nil })
+}
+
+func (h *Hub) deliver(from *reader, records []store.Record) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for i := 0; i < len(records) && h.reader == from; i++ {
+		record := &records[i]
+		for _, watcher := range slices.Clone(h.watchers[record.OrderID]) {
+			select {
+			case watcher <- record:
+			default:
+				h.remove(record.OrderID, watcher)
+			}
+		}
+	}
+}

@@ -1,0 +1,160 @@
+package wiring
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"lapse/shared/checkout"
+	"lapse/shared/config"
+	"lapse/shared/lifecycle"
+	"lapse/shared/provider"
+	"lapse/shared/store"
+	"lapse/shared/telemetry"
+	"lapse/shared/timer"
+)
+
+const (
+	clockSyncInterval = 5 * time.Second
+	lastTracesFor     = 2 * time.Second
+)
+
+// Runtime is what a Service is given.
+type Runtime struct {
+	Config  *config.Config
+	Log     *zap.Logger
+	Metrics *telemetry.Metrics
+	Traces  telemetry.Traces
+	Health  *Health
+	Store   *store.Store
+	Timer   timer.Timer
+	Orders  *lifecycle.Service
+	Links   checkout.Links
+
+	rootSecret string
+}
+
+// Secret returns a secret for one purpose that all instances on the database share.
+func (r *Runtime) Secret(purpose string) string {
+	mac := hmac.New(sha256.New, []byte(r.rootSecret))
+	mac.Write([]byte(purpose))
+	return hex.EncodeToString(mac.Sum(nil))
+}
+
+// run makes the adapters, which checks their settings, then waits for the database, and then serves.
+func (p Program) run(ctx context.Context, settings *config.Config) (err error) {
+	r := &Runtime{Config: settings, Log: telemetry.NewLog(settings.LogLevel), Metrics: telemetry.NewMetrics()}
+	r.Health = newHealth(r.Metrics.Registry)
+	providers, err := newProviders(settings, r.Metrics)
+	if err != nil {
+		return err
+	}
+	dialect, err := p.newDialect(settings)
+	if err != nil {
+		return err
+	}
+	if r.Timer, err = p.newTimer(r); err != nil {
+		return err
+	}
+	defer r.Timer.Close()
+	if r.Traces, err = telemetry.NewTraces(ctx, string(p.Name), r.Log); err != nil {
+		return err
+	}
+	defer r.closeTraces()
+	admin, err := serveAdmin(r)
+	if err != nil {
+		return err
+	}
+	defer admin.Close()
+
+	if err := r.openStore(ctx, dialect); err != nil || ctx.Err() != nil {
+		return err
+	}
+	defer r.Store.Close()
+	if err := r.Timer.Check(ctx); errors.Is(err, timer.ErrMisconfigured) {
+		return fmt.Errorf("LAPSE_TIMER=%s: %w", settings.Timer, err)
+	}
+	if err := addSandbox(providers, r); err != nil {
+		return err
+	}
+	r.Log.Info("started", zap.String("program", string(p.Name)), zap.String("version", config.Version), zap.String("timer", settings.Timer))
+	defer r.Log.Info("stopped")
+	return r.serve(ctx, providers, p.Services)
+}
+
+// openStore waits for a database that is down, since servers start in any order. It returns nil if ctx ends first.
+func (r *Runtime) openStore(ctx context.Context, dialect store.Dialect) (err error) {
+	timer.Retry(ctx, r.Log, "waiting for the database", func() error {
+		if r.Store, err = store.Open(ctx, dialect, r.Log); err == nil {
+			r.rootSecret, err = r.Store.Setting(ctx, "secret", rand.Text()+rand.Text())
+		}
+		if errors.Is(err, store.ErrUnavailable) || errors.Is(err, store.ErrLocked) {
+			return err
+		}
+		return nil
+	})
+	if err != nil && ctx.Err() == nil {
+		return fmt.Errorf("open the database (LAPSE_DATABASE_URL): %w", err)
+	}
+	return nil
+}
+
+func (r *Runtime) serve(ctx context.Context, providers map[string]provider.Provider, services []Service) error {
+	buffer := timer.NewBuffer(r.Timer, r.Log, func(n int) { r.Metrics.TimerDropped.Add(float64(n)) })
+	r.Links = checkout.Links{PublicURL: r.Config.PublicURL, Secret: []byte(r.Secret("checkout"))}
+	r.Orders = lifecycle.New(lifecycle.Options{
+		Store: r.Store, Policy: r.Config.Policy(), Providers: providers, PublicURL: r.Config.PublicURL, Timer: buffer, Log: r.Log,
+		Observe: telemetry.Observer(r.Log, r.Metrics, r.Traces),
+	})
+
+	// The buffer outlives the services, so that it arms what they commit while they drain.
+	arming, stopArming := context.WithCancel(context.WithoutCancel(ctx))
+	var armed sync.WaitGroup
+	armed.Go(func() { buffer.Run(arming) })
+	defer armed.Wait()
+	defer stopArming()
+
+	group, ctx := errgroup.WithContext(ctx)
+	for _, service := range append([]Service{syncClock, rearmNewest}, services...) {
+		group.Go(func() error { return service(ctx, r) })
+	}
+	r.Health.watch(r.Store, r.Timer)
+	return group.Wait()
+}
+
+func (r *Runtime) closeTraces() {
+	ctx, cancel := context.WithTimeout(context.Background(), lastTracesFor)
+	defer cancel()
+	if err := r.Traces.Close(ctx); err != nil {
+		r.Log.Warn("tracing failed", zap.Error(err))
+	}
+}
+
+// syncClock keeps an idle process's idea of the database's time true.
+func syncClock(ctx context.Context, r *Runtime) error {
+	timer.Every(ctx, clockSyncInterval, r.Log, "reading the database's clock failed", func() error {
+		_, err := r.Store.Now(ctx)
+		return err
+	})
+	return nil
+}
+
+// rearmNewest covers what a killed predecessor had committed and not yet armed, which the sweep would find later.
+func rearmNewest(ctx context.Context, r *Runtime) error {
+	const newest = 5000
+	timer.Retry(ctx, r.Log, "re-arming the newest orders failed", func() error {
+		due, err := r.Store.DueOfNewest(ctx, newest)
+		r.Orders.Timer.Arm(lifecycle.Entries(due))
+		return err
+	})
+	return nil
+}
