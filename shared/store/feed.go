@@ -142,6 +142,7 @@ func (s *Store) Feed(ctx context.Context, after int64, limit int) (FeedPage, err
 			}
 		}
 	}
+	page.Head = max(head, page.Next) // another reader may have moved it meanwhile
 	page.More = more || page.Next < head
 	return page, nil
 }
@@ -149,9 +150,10 @@ func (s *Store) Feed(ctx context.Context, after int64, limit int) (FeedPage, err
 // ParseEventID is the inverse of order.EventKey.ID.
 func ParseEventID(id string) (order.EventKey, error) {
 	orderID, digits, _ := strings.Cut(id, "-")
-	sequence, err := strconv.Atoi(digits)
-	if err != nil {
+	sequence, err := strconv.ParseInt(digits, 10, 32)
+	key := order.EventKey{OrderID: orderID, Sequence: int(sequence)}
+	if err != nil || orderID == "" || sequence < 1 || key.ID() != id {
 		return order.EventKey{}, fmt.Errorf("%q is not an event id", id)
 	}
-	return order.EventKey{OrderID: orderID, Sequence: sequence}, nil
+	return key, nil
 }

@@ -20,7 +20,7 @@ type Filter struct {
 	CreatedAfter     order.Instant
 	CreatedBefore    order.Instant
 	BeforeID         string // where the previous page ended
-	Limit            int
+	Limit            int    // required
 }
 
 // Orders returns the orders that exist, as stored, and the database's time.

@@ -44,7 +44,7 @@ func (tx *Tx) LockOrders(ids []string, wait Wait) (map[string]*order.Order, erro
 func (tx *Tx) Add(o *order.Order) { tx.tracked = append(tx.tracked, tracked{order: o}) }
 
 // Save writes the added and changed orders, their events and the stock that they move, in a fixed number of statements.
-// Products come last: they are the contended rows.
+// Products come last: they are the contended rows. Call it once, at the end of the transaction.
 func (tx *Tx) Save(policy *order.Policy) ([]Saved, error) {
 	saved := make([]Saved, len(tx.tracked))
 	w := writeSet{moves: order.StockMoves{}}

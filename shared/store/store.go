@@ -39,6 +39,11 @@ type Dialect struct {
 	InsertRows    int                       // rows to a statement
 }
 
+// Close closes the pools, for when no Store has taken them over.
+func (d Dialect) Close() error {
+	return errors.Join(d.Reads.Close(), d.Writes.Close(), d.Migrations.Close())
+}
+
 // Store is safe for concurrent use.
 type Store struct {
 	dialect       Dialect
@@ -50,7 +55,7 @@ type Store struct {
 // Open migrates the database and takes over the dialect's pools. After an error it may be called again.
 func Open(ctx context.Context, dialect Dialect, log *zap.Logger) (*Store, error) {
 	s := &Store{dialect: dialect, sequencing: semaphore.NewWeighted(1)}
-	applied, err := dialect.Migrations.Up(ctx)
+	applied, err := migrate(ctx, dialect.Migrations)
 	if err != nil {
 		return nil, fmt.Errorf("migrate the database: %w", s.classify(err))
 	}
@@ -75,8 +80,21 @@ func Open(ctx context.Context, dialect Dialect, log *zap.Logger) (*Store, error)
 	return s, nil
 }
 
+// migrate goes on after a failure as long as that gets it further: on a database without a lock for migrations,
+// the one that failed may be one that another process had just applied.
+func migrate(ctx context.Context, migrations *goose.Provider) ([]*goose.MigrationResult, error) {
+	for failed := int64(0); ; {
+		applied, err := migrations.Up(ctx)
+		partial, ok := errors.AsType[*goose.PartialError](err)
+		if !ok || partial.Failed.Source.Version <= failed {
+			return applied, err
+		}
+		failed = partial.Failed.Source.Version
+	}
+}
+
 // Close closes the pools.
-func (s *Store) Close() error { return errors.Join(s.dialect.Reads.Close(), s.dialect.Writes.Close()) }
+func (s *Store) Close() error { return s.dialect.Close() }
 
 // Now asks the database for its time, which also shows that it answers.
 func (s *Store) Now(ctx context.Context) (now order.Instant, err error) {

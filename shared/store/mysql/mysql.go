@@ -5,23 +5,17 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
-	"embed"
 	"errors"
 	"io"
-	"io/fs"
 	"net"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
-	"github.com/pressly/goose/v3"
 	gormmysql "gorm.io/driver/mysql"
 	"gorm.io/gorm"
 
 	"lapse/shared/store"
 )
-
-//go:embed migrations/*.sql
-var migrations embed.FS
 
 const (
 	poolSize = 16
@@ -29,6 +23,8 @@ const (
 	// or cut off in mid-transaction. Idle connections are closed from this side before that.
 	maxIdleTime = 6 * time.Second
 	maxLifetime = 4 * time.Minute
+	// longestSilence bounds a wait for the server. COMMIT and ROLLBACK take no context, so nothing else would.
+	longestSilence = 4 * time.Second
 )
 
 var sessionSetup = []string{
@@ -42,30 +38,40 @@ func Dialect(databaseURL string) (store.Dialect, error) {
 	if err != nil {
 		return store.Dialect{}, err
 	}
+	patient, err := mysql.NewConnector(config) // a migration takes as long as it takes
+	if err != nil {
+		return store.Dialect{}, err
+	}
+	config.ReadTimeout, config.WriteTimeout = longestSilence, longestSilence
 	connector, err := mysql.NewConnector(config)
 	if err != nil {
 		return store.Dialect{}, err
 	}
-	files, err := fs.Sub(migrations, "migrations")
+	migrator, err := newMigrator(newPool(patient))
 	if err != nil {
 		return store.Dialect{}, err
 	}
-	dialect := store.Dialect{
-		Writes: newPool(connector), Reads: newPool(connector),
+	return store.Dialect{
+		Writes: newPool(connector), Reads: newPool(connector), Migrations: migrator,
 		Gorm: func(pool *sql.DB) gorm.Dialector {
 			return gormmysql.New(gormmysql.Config{Conn: pool, SkipInitializeWithVersion: true})
 		},
 		Now:        "CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)",
 		Hint:       hint,
-		DeleteFrom: func(table string) string { return "DELETE " + table + " FROM " + table + hint(store.Primary) },
+		DeleteFrom: deleteFrom,
 		Classify:   classify,
 		InsertRows: 1000,
-	}
-	dialect.Migrations, err = goose.NewProvider(goose.DialectMySQL, dialect.Writes, files, goose.WithSessionLocker(migrationLock{}))
-	return dialect, err
+	}, nil
 }
 
 func hint(index string) string { return " FORCE INDEX (" + index + ")" }
+
+// deleteFrom joins the table to itself only to mention all its columns. A statement that mentions just the key is
+// covered by the index, and on a small table the planner then scans that, whatever the hint says.
+func deleteFrom(table string) string {
+	from := table + hint(store.Primary)
+	return "DELETE " + table + " FROM " + from + " NATURAL LEFT JOIN " + table + " AS same" + hint(store.Primary)
+}
 
 func newPool(connector driver.Connector) *sql.DB {
 	pool := sql.OpenDB(sessionConnector{connector})
@@ -80,6 +86,8 @@ func newPool(connector driver.Connector) *sql.DB {
 type sessionConnector struct{ driver.Connector }
 
 func (c sessionConnector) Connect(ctx context.Context) (driver.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, longestSilence)
+	defer cancel()
 	conn, err := c.Connector.Connect(ctx)
 	if err != nil {
 		return nil, err
@@ -109,23 +117,4 @@ func classify(err error) error {
 		return store.ErrUnavailable
 	}
 	return nil
-}
-
-// migrationLock lets one of several starting services migrate. The server frees it if that one dies.
-type migrationLock struct{}
-
-const migrationLockName = "CONCAT('lapse/', SHA2(DATABASE(), 224))"
-
-func (migrationLock) SessionLock(ctx context.Context, conn *sql.Conn) error {
-	for held := false; !held; {
-		if err := conn.QueryRowContext(ctx, "SELECT GET_LOCK("+migrationLockName+", 5)").Scan(&held); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (migrationLock) SessionUnlock(ctx context.Context, conn *sql.Conn) error {
-	_, err := conn.ExecContext(ctx, "DO RELEASE_LOCK("+migrationLockName+")")
-	return err
 }

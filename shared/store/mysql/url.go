@@ -15,11 +15,17 @@ import (
 	"github.com/go-sql-driver/mysql"
 )
 
+var errMalformedURL = errors.New("must look like mysql://user:password@host:3306/name, with special characters in the password percent-encoded")
+
 // parseURL never quotes the URL in an error: it holds the password.
 func parseURL(text string) (*mysql.Config, error) {
 	u, err := url.Parse(text)
 	if err != nil || u.Scheme != "mysql" || u.Hostname() == "" || len(u.Path) < 2 || u.Fragment != "" {
-		return nil, errors.New("must look like mysql://user:password@host:3306/name, with special characters in the password percent-encoded")
+		return nil, errMalformedURL
+	}
+	options, err := url.ParseQuery(u.RawQuery)
+	if err != nil {
+		return nil, errMalformedURL // u.Query would drop the option, and with it TLS
 	}
 	config := mysql.NewConfig()
 	config.Net, config.Addr = "tcp", net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "3306"))
@@ -30,7 +36,6 @@ func parseURL(text string) (*mysql.Config, error) {
 	config.RejectReadOnly = true    // leave a primary that a failover has made a replica
 	config.Logger = &mysql.NopLogger{}
 
-	options := u.Query()
 	config.TLSConfig = options.Get("tls")
 	if file := options.Get("tls-ca"); file != "" {
 		certificates, err := os.ReadFile(file)

@@ -67,6 +67,9 @@ func classify(err error) error {
 	if !ok {
 		return nil
 	}
+	if failure.Code() == codes.SQLITE_CONSTRAINT_UNIQUE || failure.Code() == codes.SQLITE_CONSTRAINT_PRIMARYKEY {
+		return store.ErrConflict
+	}
 	const primaryCode = 0xff
 	switch failure.Code() & primaryCode {
 	case codes.SQLITE_BUSY, codes.SQLITE_FULL, codes.SQLITE_IOERR, codes.SQLITE_INTERRUPT:

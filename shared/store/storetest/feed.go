@@ -1,0 +1,144 @@
+package storetest
+
+import (
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"lapse/shared/order"
+	"lapse/shared/store"
+)
+
+// readFeed reads in pages until there is no more.
+func (f *Fixture) readFeed(after int64, limit int) (keys []order.EventKey) {
+	f.Helper()
+	for {
+		page, err := f.Store.Feed(f.Context(), after, limit)
+		require.NoError(f, err)
+		require.LessOrEqual(f, len(page.Keys), limit)
+		require.Equal(f, after+int64(len(page.Keys)), page.Next)
+		if keys, after = append(keys, page.Keys...), page.Next; !page.More {
+			return keys
+		}
+	}
+}
+
+func keysOf(orders ...*order.Order) (keys []order.EventKey) {
+	for _, o := range orders {
+		for _, event := range o.Events {
+			keys = append(keys, event.EventKey)
+		}
+	}
+	return keys
+}
+
+func feedPages(f *Fixture) {
+	empty, err := f.Store.Feed(f.Context(), 0, 10)
+	require.NoError(f, err)
+	assert.Zero(f, empty)
+
+	var want []order.EventKey
+	for _, count := range []int{1, 205, 1, 1, 30} {
+		want = append(want, keysOf(f.Create(Epoch, slices.Repeat([]order.Draft{Bare("ann")}, count)...)...)...)
+		head, more, err := f.Store.Sequence(f.Context())
+		require.NoError(f, err)
+		assert.EqualValues(f, len(want), head)
+		assert.False(f, more)
+	}
+	for _, limit := range []int{7, 100, 101, 1000} {
+		assert.Equal(f, want, f.readFeed(0, limit), "limit %d", limit)
+	}
+	for _, after := range []int{0, 1, 100, 101, 205, 206} {
+		page, err := f.Store.Feed(f.Context(), int64(after), 20)
+		require.NoError(f, err)
+		assert.Equal(f, store.FeedPage{Keys: want[after : after+20], Next: int64(after + 20), Head: int64(len(want)), More: true}, page)
+	}
+	assert.Empty(f, f.readFeed(int64(len(want)), 10))
+	assert.Empty(f, f.readFeed(1<<62, 10))
+}
+
+func feedWithCommitsOutOfOrder(f *Fixture) {
+	var slow []*order.Order
+	commit := f.hold(func(tx *store.Tx) (err error) {
+		slow, err = Admit(tx, Epoch, Bare("ann"))
+		return err
+	})
+	var quick []*order.Order
+	for range 5 {
+		quick = append(quick, f.Create(Epoch+1, Bare("bob"))...)
+	}
+	assert.Equal(f, keysOf(quick...), f.readFeed(0, 10))
+	commit()
+	assert.Equal(f, keysOf(slow...), f.readFeed(int64(len(quick)), 10))
+}
+
+func feedUnderConcurrentWrites(f *Fixture) {
+	const writers, readers, rounds = 4, 2, 8
+	processes := []*Fixture{f, f.anotherProcess()}
+	common := f.Create(Epoch, Bare("ann"))[0]
+	extend := func(o *order.Order) error { return o.Extend(step(Epoch), order.Deadline{At: o.ExpiresAt + 1}) }
+	var finished atomic.Int32
+	var seen [readers][]order.EventKey
+	together(readers+writers, func(i int) {
+		p := processes[i%2]
+		if i < readers {
+			seen[i] = p.follow(func() bool { return finished.Load() == writers })
+			return
+		}
+		defer finished.Add(1)
+		for range rounds {
+			_, err := p.tryCreate(Epoch, Bare("bob"))
+			assert.NoError(f, err)
+			assert.NoError(f, patiently(func() error { _, err := p.tryChange(extend, common); return err }))
+		}
+	})
+	require.Len(f, seen[0], 1+writers*rounds*2)
+	assert.Equal(f, seen[0], seen[1])
+	last := map[string]int{}
+	for _, key := range seen[0] {
+		last[key.OrderID]++
+		assert.Equal(f, last[key.OrderID], key.Sequence)
+	}
+}
+
+// follow polls the feed until it has read all that was committed when done became true.
+func (f *Fixture) follow(done func() bool) (keys []order.EventKey) {
+	for page := (store.FeedPage{}); ; time.Sleep(time.Millisecond) {
+		last, after := done(), page.Next
+		err := patiently(func() (err error) {
+			page, err = f.Store.Feed(f.Context(), after, 5)
+			return err
+		})
+		if keys = append(keys, page.Keys...); !assert.NoError(f, err) || last && !page.More {
+			return keys
+		}
+	}
+}
+
+func minutes(f *Fixture) {
+	const minute = order.Instant(60_000)
+	draft := Bare("ann")
+	draft.Deadline.At = Epoch + minute
+	all := f.Create(Epoch, draft, draft, draft, draft)
+	f.change(cancel, all[0])
+	f.change(markPaid, all[1])
+	for i, late := range []order.Instant{30, 12} {
+		f.change(func(o *order.Order) error { o.Settle(step(Epoch + minute + late)); return nil }, all[2+i])
+		_, _, err := f.Store.Sequence(f.Context())
+		require.NoError(f, err)
+	}
+	f.Create(Epoch+minute-1, draft)
+
+	want := []store.Minute{
+		{StartsAt: Epoch, Tally: store.Tally{Created: 5, Paid: 1, Closed: 1}},
+		{StartsAt: Epoch + minute, Tally: store.Tally{Closed: 2, Expired: 2, LateSumMS: 42, LateMaxMS: 30}},
+	}
+	for i, from := range []order.Instant{Epoch, Epoch + 1} {
+		got, err := f.Store.Minutes(f.Context(), from)
+		require.NoError(f, err)
+		assert.Equal(f, want[i:], got)
+	}
+}

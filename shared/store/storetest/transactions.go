@@ -1,0 +1,213 @@
+package storetest
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"lapse/shared/order"
+	"lapse/shared/store"
+)
+
+// hold does work in a transaction of another process, and keeps that open until commit is called.
+func (f *Fixture) hold(work func(*store.Tx) error) (commit func()) {
+	f.Helper()
+	other, worked, release, done := f.anotherProcess(), make(chan struct{}), make(chan struct{}), make(chan error, 1)
+	announce := sync.OnceFunc(func() { close(worked) })
+	go func() {
+		defer announce()
+		done <- other.Store.Transact(f.Context(), func(tx *store.Tx) error {
+			if err := work(tx); err != nil {
+				return err
+			}
+			announce()
+			<-release
+			return nil
+		})
+	}()
+	<-worked
+	commit = sync.OnceFunc(func() {
+		close(release)
+		assert.NoError(f, <-done)
+	})
+	f.Cleanup(commit)
+	return commit
+}
+
+// patiently tries again while the machine is too busy for the store's own limits on waiting.
+func patiently(try func() error) (err error) {
+	for range 10 {
+		if err = try(); !errors.Is(err, store.ErrLocked) {
+			break
+		}
+	}
+	return err
+}
+
+func failedWork(f *Fixture) {
+	f.stock(1, "tea")
+	failure, tries := errors.New("the work failed"), 0
+	assert.Equal(f, failure, f.Store.Transact(f.Context(), func(tx *store.Tx) error {
+		tries++
+		_, err := Admit(tx, Epoch, buying("ann", 1, "tea"))
+		require.NoError(f, err)
+		return failure
+	}))
+	assert.Equal(f, 1, tries)
+	assert.Panics(f, func() {
+		_ = f.Store.Transact(f.Context(), func(tx *store.Tx) error {
+			_, err := Admit(tx, Epoch, buying("ann", 1, "tea"))
+			panic(err)
+		})
+	})
+
+	// The database itself refuses to oversell, whatever the rules have allowed.
+	assert.ErrorContains(f, f.Store.Transact(f.Context(), func(tx *store.Tx) error {
+		tx.Add(&order.Order{
+			Terms: order.Terms{ID: store.NewID(Epoch), Items: []order.Item{{SKU: "tea", Quantity: 2}}}, State: order.State{Status: order.Unpaid},
+		})
+		_, err := tx.Save(Policy)
+		return err
+	}), "stock_adds_up")
+
+	assert.Empty(f, f.list(store.Filter{}))
+	assert.Empty(f, f.readFeed(0, 10))
+	assert.Zero(f, f.units("tea"))
+}
+
+// Callers that hang up at any moment must leave no lock, no half of a change and no spoilt connection.
+func abandonedTransactions(f *Fixture) {
+	f.stock(1000, "tea")
+	began := time.Now()
+	f.Create(Epoch, buying("ann", 1, "tea"))
+	usual, random := min(time.Since(began), 20*time.Millisecond), rand.New(rand.NewPCG(1, 2))
+	for range 60 {
+		ctx, hangUp := context.WithCancel(f.Context())
+		time.AfterFunc(time.Duration(random.Int64N(int64(usual))), hangUp)
+		err := f.Store.Transact(ctx, func(tx *store.Tx) error {
+			_, err := Admit(tx, Epoch, buying("ann", 1, "tea"))
+			return err
+		})
+		if ctx.Err() == nil {
+			require.NoError(f, err)
+		}
+		ctx, hangUp = context.WithCancel(f.Context())
+		time.AfterFunc(time.Duration(random.Int64N(int64(usual/8))), hangUp)
+		if _, _, err := f.Store.List(ctx, store.Filter{Limit: 5}); ctx.Err() == nil {
+			require.NoError(f, err)
+		}
+	}
+	f.Create(Epoch, buying("ann", 1, "tea"))
+	count := len(f.list(store.Filter{}))
+	assert.Equal(f, order.Units{Held: int64(count)}, f.units("tea"))
+	assert.Len(f, f.readFeed(0, 1000), count)
+}
+
+func stockUnderContention(f *Fixture) {
+	const units, buyers = 10, 24
+	f.stock(units, "x", "y")
+	processes := []*Fixture{f, f.anotherProcess()}
+	sold := make(chan *order.Order, buyers)
+	together(buyers, func(i int) {
+		err := patiently(func() error {
+			created, err := processes[i%2].tryCreate(Epoch, buying("ann", 1, [][]string{{"x", "y"}, {"y", "x"}}[i/2%2]...))
+			if err == nil {
+				sold <- created[0]
+			}
+			return err
+		})
+		if refusal, ok := errors.AsType[*order.Error](err); !ok || refusal.Code != order.CodeOutOfStock {
+			assert.NoError(f, err)
+		}
+	})
+	require.Len(f, sold, units)
+	assert.Equal(f, order.Units{Held: units}, f.units("x"))
+
+	a, b := <-sold, <-sold
+	together(8, func(i int) {
+		assert.NoError(f, patiently(func() error {
+			_, err := processes[i%2].tryChange(cancel, [][]*order.Order{{a, b}, {b, a}}[i/2%2]...)
+			return err
+		}))
+	})
+	assert.Equal(f, []order.Units{{Held: units - 2}, {Held: units - 2}}, []order.Units{f.units("x"), f.units("y")})
+	assert.Len(f, f.readFeed(0, 100), units+2)
+}
+
+func customersAreLocked(f *Fixture) {
+	const allowed = 3
+	processes := []*Fixture{f, f.anotherProcess()}
+	together(12, func(i int) {
+		assert.NoError(f, patiently(func() error {
+			return processes[i%2].Store.Transact(f.Context(), func(tx *store.Tx) error {
+				if err := tx.LockCustomers([][]string{{"ann", "bob", "ann"}, {"bob", "ann"}}[i/2%2]); err != nil {
+					return err
+				}
+				held, err := tx.Holdings([]string{"ann"})
+				if err == nil && held["ann"].UnpaidOrders < allowed {
+					_, err = Admit(tx, Epoch, Bare("ann"))
+				}
+				return err
+			})
+		}))
+	})
+	assert.Len(f, f.list(store.Filter{}), allowed)
+}
+
+func lockedRows(f *Fixture) {
+	f.stock(10, "a", "b", "c")
+	all := f.Create(Epoch, buying("ann", 1, "a"), buying("ann", 1, "b"), buying("ann", 1, "c"))
+	commit := f.hold(func(tx *store.Tx) error {
+		_, err := change(tx, idsOf(all[1:2]), cancel)
+		return err
+	})
+
+	assert.Equal(f, order.Unpaid, f.load(all[1].ID).Status, "a read does not wait")
+	require.NoError(f, f.Store.Transact(f.Context(), func(tx *store.Tx) error {
+		orders, ordersErr := tx.LockOrders(append(idsOf(all), "missing"), store.SkipLocked)
+		products, productsErr := tx.LockProducts([]string{"a", "b", "c", "missing"}, store.SkipLocked)
+		assert.Len(f, orders, 2)
+		assert.NotContains(f, orders, all[1].ID)
+		assert.Len(f, products, 2)
+		assert.NotContains(f, products, "b")
+		return errors.Join(ordersErr, productsErr)
+	}))
+	f.change(cancel, all[0], all[2]) // its neighbours are free
+	_, err := f.tryChange(markPaid, all[1])
+	assert.ErrorIs(f, err, store.ErrLocked)
+
+	commit()
+	var refusal *order.Error
+	_, err = f.tryChange(markPaid, all[1])
+	require.ErrorAs(f, err, &refusal)
+	assert.Equal(f, order.CodeOrderClosed, refusal.Code)
+}
+
+func deadlockIsRetried(f *Fixture) {
+	skus := []string{"a", "b"}
+	f.stock(1, skus...)
+	var tries atomic.Int32
+	var bothHoldOne sync.WaitGroup
+	bothHoldOne.Add(2)
+	together(2, func(i int) {
+		meet := sync.OnceFunc(func() { bothHoldOne.Done(); bothHoldOne.Wait() })
+		defer meet()
+		assert.NoError(f, f.Store.Transact(f.Context(), func(tx *store.Tx) error {
+			tries.Add(1)
+			assert.False(f, tx.Doubtful)
+			if _, err := tx.LockProducts(skus[i:i+1], store.WaitForLocks); err != nil {
+				return err
+			}
+			meet()
+			_, err := tx.LockProducts(skus[1-i:2-i], store.WaitForLocks)
+			return err
+		}))
+	})
+	assert.Greater(f, tries.Load(), int32(2))
+}
