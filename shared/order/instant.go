@@ -52,6 +52,7 @@ var (
 	errNoZone   = errors.New("has no time zone: add Z or an offset such as +08:00 (in a URL, write + as %2B)")
 	errNotATime = errors.New("is not an RFC 3339 time such as 2030-01-31T18:30:00Z")
 	errTooEarly = errors.New("is not after 1970-01-01T00:00:00Z")
+	errTooLate  = errors.New("is after the year 9999 in UTC")
 )
 
 // ParseInstant reads a time that names its zone. The error completes a sentence that starts with the field's name.
@@ -65,6 +66,9 @@ func ParseInstant(text string) (Instant, error) {
 		if t, err := time.Parse(layout, text); err == nil {
 			if t.UnixMilli() <= 0 {
 				return 0, errTooEarly
+			}
+			if InstantOf(t).Time().Year() > 9999 {
+				return 0, errTooLate
 			}
 			return InstantOf(t), nil
 		}

@@ -146,15 +146,16 @@ func (o *Order) RejectPayment(s Step, id string) {
 }
 
 // MarkPaid takes the shop's word that the order is paid. For a closed order it records the payment as late, and refuses.
+// Money that Lapse is itself giving back neither pays for the order nor is left to the shop to refund again.
 func (o *Order) MarkPaid(s Step, newID, reference string) error {
 	o.Settle(s)
-	known := o.findPayment(func(p *Payment) bool {
-		return p.Reference == reference && (p.Provider == External || p.Status == PaymentPaid)
-	})
-	if known != nil && known.Status == PaymentPaid {
+	known := o.findPayment(func(p *Payment) bool { return p.PaidAt != 0 && p.Reference == reference })
+	switch {
+	case known != nil && known.Status == PaymentPaid:
 		return nil
-	}
-	if known != nil || o.Status.Sold() || o.Status == Closing {
+	case known != nil && o.Status == Unpaid:
+		return &Error{Code: CodeDuplicatePayment, Field: "reference", Message: "the payment with this reference had the wrong amount, and goes back to the buyer"}
+	case known != nil, o.Status.Sold(), o.Status == Closing:
 		return o.Refusal()
 	}
 	payment := o.appendPayment(s, newID, External)

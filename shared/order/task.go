@@ -93,7 +93,7 @@ func (o *Order) Learn(s Step, task Task, answer Answer) {
 		payment.Handle = answer.Report.Handle
 	}
 	switch {
-	case task.Kind == TaskRefund:
+	case task.Kind == TaskRefund && answer.Report.Verdict == "": // a repeated callback must not put the refund off
 		o.learnRefund(s.as(ActorProvider), payment, task, answer.Refund)
 	case payment.Status != PaymentOpen && payment.Status != PaymentClosed:
 	case answer.Report.Verdict == VerdictPaid:
@@ -111,13 +111,13 @@ func (o *Order) take(s Step, payment *Payment, report Report) {
 	payment.Amount, payment.Currency, payment.Reference, payment.PaidAt = report.Amount, report.Currency, report.Reference, s.Now
 	payment.CheckAt, payment.Checks, payment.Link = 0, 0, Link{}
 	switch {
+	case o.markedPaidWith(report.Reference):
+		payment.Status = PaymentPaid // the same money, which the shop had reported, and accepted, first
+		return
 	case report.Amount != o.Amount || report.Currency != o.Currency:
 		payment.RefundReason = RefundWrongAmount
 	case o.Status == Closed:
 		payment.RefundReason = RefundOrderClosed
-	case o.Status.Sold() && o.markedPaidWith(report.Reference):
-		payment.Status = PaymentPaid // the same money, which the shop had reported first
-		return
 	case o.Status.Sold():
 		payment.RefundReason = RefundSecondPayment
 	default:
