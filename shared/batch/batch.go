@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"sync"
 )
 
@@ -58,8 +59,31 @@ func (q *Queue[T]) Do(ctx context.Context, items ...T) []error {
 		go q.work()
 	}
 	q.mu.Unlock()
+	defer context.AfterFunc(ctx, func() { q.withdraw(c) })()
 	c.pending.Wait()
 	return errs
+}
+
+// withdraw ends a call's wait without a worker, since all of those may be stuck.
+func (q *Queue[T]) withdraw(c *call) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	first := slices.IndexFunc(q.waiting, func(s slot[T]) bool { return s.call == c })
+	if first < 0 {
+		return
+	}
+	count := 0
+	for _, s := range q.waiting[first:] {
+		if s.call != c {
+			break
+		}
+		*s.err = c.abandoned()
+		c.pending.Done()
+		count++
+	}
+	// The oldest calls give up first, so closing the gap from the front moves the fewest slots.
+	copy(q.waiting[count:], q.waiting[:first])
+	q.waiting = q.waiting[count:]
 }
 
 func (q *Queue[T]) work() {

@@ -1,0 +1,166 @@
+package batch_test
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+
+	"lapse/shared/batch"
+)
+
+var errBad, errDown = errors.New("a bad item"), errors.New("the database is down")
+
+// Items with a meaning. All others succeed.
+const (
+	bad = -iota - 1
+	panics
+	down
+	slow // takes an hour
+)
+
+// rig runs on synctest's clock, which moves only when every goroutine waits, and fails a test that leaves one behind.
+type rig struct {
+	batch.Queue[int]
+	mu        sync.Mutex
+	tries     int
+	committed [][]int
+}
+
+func test(t *testing.T, workers, size, capacity int, body func(*testing.T, *rig)) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		r := &rig{}
+		r.Workers, r.Size, r.Capacity = workers, size, capacity
+		r.Run, r.Shared = r.run, func(err error) bool { return errors.Is(err, errDown) }
+		body(t, r)
+	})
+}
+
+func (r *rig) run(items []int) error {
+	if slices.Contains(items, slow) {
+		time.Sleep(time.Hour)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tries++
+	switch {
+	case slices.Contains(items, down):
+		return errDown
+	case slices.Contains(items, bad):
+		return errBad
+	case slices.Contains(items, panics):
+		panic("a bug")
+	}
+	r.committed = append(r.committed, items)
+	return nil
+}
+
+// start returns once the call is running or queued.
+func (r *rig) start(ctx context.Context, items ...int) <-chan []error {
+	result := make(chan []error, 1)
+	go func() { result <- r.Do(ctx, items...) }()
+	synctest.Wait()
+	return result
+}
+
+func TestALoneItemGoesAtOnce(t *testing.T) {
+	test(t, 1, 100, 100, func(t *testing.T, r *rig) {
+		began := time.Now()
+		assert.Equal(t, []error{nil}, r.Do(t.Context(), 1))
+		assert.Empty(t, r.Do(t.Context()))
+		assert.Equal(t, []error{nil}, r.Do(t.Context(), 2))
+		assert.Zero(t, time.Since(began))
+		assert.Equal(t, [][]int{{1}, {2}}, r.committed)
+	})
+}
+
+func TestItemsThatArriveMeanwhileShareABatch(t *testing.T) {
+	test(t, 1, 3, 100, func(t *testing.T, r *rig) {
+		r.start(t.Context(), slow)
+		r.start(t.Context(), 1)
+		r.start(t.Context(), 2)
+		assert.Equal(t, []error{nil, nil}, r.Do(t.Context(), 3, 4))
+		assert.Equal(t, [][]int{{slow}, {1, 2, 3}, {4}}, r.committed)
+	})
+}
+
+func TestASlowBatchHoldsUpOnlyItsOwnWorker(t *testing.T) {
+	test(t, 2, 10, 100, func(t *testing.T, r *rig) {
+		first := r.start(t.Context(), slow)
+		assert.Len(t, r.start(t.Context(), 1), 1)
+		assert.Empty(t, first)
+		<-first
+	})
+}
+
+func TestBadItemsFailAlone(t *testing.T) {
+	test(t, 1, 64, 64, func(t *testing.T, r *rig) {
+		items := make([]int, 64)
+		items[5], items[40] = bad, panics
+		began := time.Now()
+		errs := r.Do(t.Context(), items...)
+		assert.Zero(t, time.Since(began))
+		assert.ErrorIs(t, errs[5], errBad)
+		assert.ErrorContains(t, errs[40], "panic: a bug")
+		errs[5], errs[40] = nil, nil
+		assert.NoError(t, errors.Join(errs...))
+		assert.Len(t, slices.Concat(r.committed...), 62, "each of the others is done once")
+		assert.LessOrEqual(t, r.tries, 1+2*2*6, "two halves, on six levels, for each bad item")
+	})
+}
+
+func TestASharedErrorIsNotTriedAgain(t *testing.T) {
+	test(t, 1, 10, 10, func(t *testing.T, r *rig) {
+		assert.Equal(t, []error{errDown, errDown, errDown}, r.Do(t.Context(), 1, down, 2))
+		assert.Equal(t, 1, r.tries)
+	})
+}
+
+func TestAFullQueueRefusesAtOnce(t *testing.T) {
+	test(t, 1, 10, 2, func(t *testing.T, r *rig) {
+		began := time.Now()
+		r.start(t.Context(), slow)
+		queued := r.start(t.Context(), 1, 2, 3)
+		assert.Equal(t, []error{batch.ErrFull}, r.Do(t.Context(), 4))
+		assert.Zero(t, time.Since(began))
+		assert.Equal(t, []error{nil, nil, batch.ErrFull}, <-queued)
+		assert.Equal(t, []error{nil}, r.Do(t.Context(), 5))
+	})
+}
+
+func TestACallerWhoGivesUpLeavesTheQueueAtOnce(t *testing.T) {
+	test(t, 1, 10, 2, func(t *testing.T, r *rig) {
+		began := time.Now()
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		running, patient := r.start(ctx, slow), r.start(t.Context(), 1)
+		assert.Equal(t, []error{context.DeadlineExceeded}, r.Do(ctx, 2))
+		assert.Equal(t, time.Second, time.Since(began))
+
+		assert.Equal(t, []error{nil}, r.Do(t.Context(), 3), "its place is free again")
+		assert.Equal(t, []error{nil}, <-running, "an item that has started is seen through")
+		assert.Equal(t, []error{nil}, <-patient)
+		assert.Equal(t, []error{context.DeadlineExceeded}, r.Do(ctx, 4))
+		assert.Equal(t, [][]int{{slow}, {1, 3}}, r.committed)
+	})
+}
+
+func TestEachOfManyCallersGetsItsOwnOutcome(t *testing.T) {
+	test(t, 3, 7, 1000, func(t *testing.T, r *rig) {
+		var callers sync.WaitGroup
+		for i := range 200 {
+			callers.Go(func() { assert.Equal(t, []error{nil, errBad, nil}, r.Do(t.Context(), 2*i, bad, 2*i+1)) })
+		}
+		callers.Wait()
+		for i, item := range slices.Sorted(slices.Values(slices.Concat(r.committed...))) {
+			assert.Equal(t, i, item)
+		}
+		assert.Len(t, slices.Concat(r.committed...), 400)
+	})
+}
