@@ -153,10 +153,11 @@ func (tx *Tx) lockRemovable(versions map[string]int) ([]*order.Order, error) {
 	if err := tx.table("orders", Primary).Clauses(SkipLocked.clause()).Select("*").Where("id IN ?", ids).Order("id").Find(&rows).Error; err != nil {
 		return nil, err
 	}
-	var undelivered []string
-	if err := tx.table("deliveries", "deliveries_by_order").Where("order_id IN ?", ids).Pluck("order_id", &undelivered).Error; err != nil {
+	var events []order.EventKey
+	if err := tx.table("deliveries", "deliveries_by_order").Select("order_id, sequence").Where("order_id IN ?", ids).Find(&events).Error; err != nil {
 		return nil, err
 	}
+	undelivered := orderIDsOf(events)
 	var removable []*order.Order
 	for i := range rows {
 		// A damaged order is left for a person to look at.

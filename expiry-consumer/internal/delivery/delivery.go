@@ -3,9 +3,7 @@ package delivery
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -51,19 +49,12 @@ func New(options Options) (*Deliverer, error) {
 		d.sinks = append(d.sinks, name)
 		d.couriers = append(d.couriers, newCourier(&options, name, to, types))
 	}
-	for _, eventType := range options.WebhookEvents {
-		if !slices.Contains(order.EventTypes, eventType) {
-			return nil, fmt.Errorf("LAPSE_WEBHOOK_EVENTS: %q is not one of %v", eventType, order.EventTypes)
-		}
-	}
 	if options.WebhookURL != "" {
 		hook, err := newWebhook(options.WebhookURL, options.WebhookSecret)
 		if err != nil {
 			return nil, err
 		}
 		add(store.SinkWebhook, hook, options.WebhookEvents)
-	} else if len(options.WebhookEvents) > 0 {
-		return nil, errors.New("LAPSE_WEBHOOK_URL must be set beside LAPSE_WEBHOOK_EVENTS")
 	}
 	if options.AMQPURL != "" {
 		exchange, err := newExchange(options.AMQPURL, options.Log)

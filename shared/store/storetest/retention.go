@@ -36,9 +36,7 @@ func cancelAt(now order.Instant) func(*order.Order) error {
 
 func retentionTakesOnlyFinished(f *Fixture) {
 	then := f.ago(3 * time.Hour)
-	f.stock(10, "mug")
-	_, err := f.Store.PutProduct(f.Context(), "ticket", order.Offer{Name: "Ticket", Price: 100, Currency: "USD", Stock: 10, MaxPerCustomer: 2})
-	require.NoError(f, err)
+	f.stock(10, "mug", "ticket")
 	pay := func(o *order.Order) error { return o.MarkPaid(step(then), "external-"+o.ID, "bank-"+o.ID) }
 	complete := func(o *order.Order) error { return o.Complete(step(then)) }
 	refundFails := func(o *order.Order) error {
@@ -67,6 +65,8 @@ func retentionTakesOnlyFinished(f *Fixture) {
 		history(withPayment(Bare("ann"), "payment"), refundFails, cancelAt(then)),
 	}
 	closedLately := history(Bare("ann"))
+	_, err := f.Store.PutProduct(f.Context(), "ticket", order.Offer{Name: "Ticket", Price: 100, Currency: "USD", Stock: 10, MaxPerCustomer: 2})
+	require.NoError(f, err)
 	f.wantSinks(time.Hour)
 	f.change(cancelAt(f.ago(time.Minute)), closedLately)
 	f.wantSinks(time.Hour)
