@@ -42,7 +42,7 @@ linters:
         timer:
           files: ["**/shared/timer/**", "!$test"]
           list-mode: lax
-          allow: [lapse/shared/timer]
+          allow: [lapse/shared/timer, lapse/shared/broker]
           deny: [{pkg: lapse/, desc: a timer knows only ids and instants}]
         provider:
           files: ["**/shared/provider/**", "!$test"]
