@@ -32,7 +32,7 @@ func (c *Client) Create(ctx context.Context, order NewOrder) (Order, error) {
 	return Decode[Order](c.sendJSON(ctx, http.MethodPost, "/v1/orders", order))
 }
 
-// Order reads an order, which settles it if it is overdue. To see a timer work, watch Events or Product.
+// Order reads an order, which settles it if it is overdue. To see a timer work, watch the whole feed or a product.
 func (c *Client) Order(ctx context.Context, id string) (Order, error) {
 	return Decode[Order](c.get(ctx, orderPath(id)))
 }
@@ -83,7 +83,7 @@ func (c *Client) Events(ctx context.Context, query url.Values) (Page[Event], err
 	return Decode[Page[Event]](c.get(ctx, "/v1/events?"+query.Encode()))
 }
 
-// History reads all of an order's events.
+// History reads all of an order's events. Like Order, it settles an overdue order.
 func (c *Client) History(ctx context.Context, id string) ([]Event, error) {
 	return All(ctx, c.Events, url.Values{"order_id": {id}})
 }

@@ -31,7 +31,8 @@ type Client struct {
 // New returns a client with its own connections. It follows no redirects.
 func New(url, token string) *Client {
 	return &Client{URL: url, Token: token, Timeout: time.Minute, HTTP: &http.Client{
-		Transport:     &http.Transport{MaxIdleConnsPerHost: 1024, IdleConnTimeout: 30 * time.Second},
+		// A burst dials spare connections. The server soon closes those, and a POST that meets that is not retried.
+		Transport:     &http.Transport{MaxIdleConnsPerHost: 1024, IdleConnTimeout: 2 * time.Second},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}
 }

@@ -31,7 +31,6 @@ func TestBodiesAsPeopleSaveThem(t *testing.T) {
 		"CRLF":                {asJSON, strings.ReplaceAll(savedBody, "\n", "\r\n")},
 		"lower-case currency": {asJSON, strings.Replace(savedBody, "EUR", "eur", 1)},
 		"escaped letters":     {asJSON, strings.Replace(savedBody, "ë", `\u00eb`, 1)},
-		"a whole float":       {asJSON, strings.Replace(savedBody, "1999", "1999.0", 1)},
 		"null for unset":      {asJSON, strings.Replace(savedBody, "{", `{"items":null,"reference":null,"expires_at":null,"expires_in":null,"metadata":null,"payment":null,`, 1)},
 		"a charset":           {"Application/JSON; charset=UTF-8", savedBody},
 		"curl -d":             {"application/x-www-form-urlencoded", savedBody},

@@ -25,7 +25,7 @@ func (s shop) assertRefusals(method, path string, fill *strings.Replacer, refusa
 	for _, refusal := range refusals {
 		body := fill.Replace(refusal.request)
 		response := must(s.Do(ctx, method, path, []byte(body)))(s.t)
-		if assert.Equal(s.t, strings.TrimSpace(refusal.want), answer(response, nil), "%.200s\n%.400s", body, response.Body) {
+		if assert.Equal(s.t, refusal.want, answer(response, nil), "%.200s\n%.400s", body, response.Body) {
 			problem := problemOf(s.t, response.Err())
 			assert.Contains(s.t, problem.Detail, problem.Field)
 			assert.NotRegexp(s.t, `Go (struct|value)|int64|json:`, problem.Detail)
@@ -51,8 +51,8 @@ func TestBadOrdersNameTheFieldAndChangeNothing(t *testing.T) {
 			{`customer_id=c&amount=5`, malformed},
 			{strings.Repeat("[", 20_000), malformed},
 			{`{$ok,"description":` + text(64<<10) + `}`, "413 body_too_large"},
-			{`[{$ok}]`, invalid},
-			{`null`, invalid},
+			{`[{$ok}]`, invalid + "body"},
+			{`null`, invalid + "body"},
 
 			{`{$ok,"expires":60}`, invalid + "expires"},
 			{`{$who,"items":[{$sku,"quantity":1,"price":1}]}`, invalid + "items[0].price"},
@@ -71,6 +71,7 @@ func TestBadOrdersNameTheFieldAndChangeNothing(t *testing.T) {
 			{`{$who,"items":[{$sku,"quantity":0}]}`, invalid + "items[0].quantity"},
 			{`{$who,"items":[$line,{$sku,"quantity":-1}]}`, invalid + "items[1].quantity"},
 			{`{$who,"items":[{$sku,"quantity":1.5}]}`, invalid + "items[0].quantity"},
+			{`{$who,"items":[$line,{$sku,"quantity":1.0}]}`, invalid + "items[1].quantity"},
 			{`{$who,"items":[{$sku,"quantity":"1"}]}`, invalid + "items[0].quantity"},
 			{`{$who,"items":[{$sku,"quantity":null}]}`, invalid + "items[0].quantity"},
 			{`{$who,"items":[{$sku,"quantity":1000001}]}`, invalid + "items[0].quantity"},
@@ -87,6 +88,7 @@ func TestBadOrdersNameTheFieldAndChangeNothing(t *testing.T) {
 
 			{`{$ok,"expires_in":0}`, invalid + "expires_in"},
 			{`{$ok,"expires_in":-1}`, invalid + "expires_in"},
+			{`{$ok,"expires_in":900.0}`, invalid + "expires_in"},
 			{`{$ok,"expires_in":"30m"}`, invalid + "expires_in"},
 			{`{$ok,"expires_in":7776001}`, invalid + "expires_in"},
 			{`{$ok,"expires_in":18446744074}`, invalid + "expires_in"},
@@ -100,6 +102,7 @@ func TestBadOrdersNameTheFieldAndChangeNothing(t *testing.T) {
 			{`{$ok,"expires_at":1900000000}`, invalid + "expires_at"},
 
 			{`{$ok,"reference":` + text(129) + `}`, invalid + "reference"},
+			{`{$ok,"reference":"pasted\n"}`, invalid + "reference"},
 			{`{$ok,"description":` + text(501) + `}`, invalid + "description"},
 			{`{$ok,"metadata":[1]}`, invalid + "metadata"},
 			{`{$ok,"metadata":"note"}`, invalid + "metadata"},

@@ -81,7 +81,6 @@ func TestOrderFilters(t *testing.T) {
 func TestAnOrdersEventsCanBePolled(t *testing.T) {
 	onBoth(t, func(t *testing.T, s shop) {
 		id := s.create(s.bare()).ID
-		s.awaitEvent(id, "order.created")
 		cursor := must(s.Events(ctx, query("order_id", id)))(t).NextCursor
 		require.NotEmpty(t, cursor)
 		idle := must(s.Events(ctx, query("order_id", id, "cursor", cursor)))(t)
@@ -89,7 +88,6 @@ func TestAnOrdersEventsCanBePolled(t *testing.T) {
 		require.NotEmpty(t, idle.NextCursor)
 
 		must(s.Cancel(ctx, id))(t)
-		s.awaitEvent(id, "order.closed")
 		assert.Equal(t, []string{"order.closed"}, types(must(s.Events(ctx, query("order_id", id, "cursor", idle.NextCursor)))(t).Data))
 	})
 }

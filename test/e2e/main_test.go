@@ -67,13 +67,14 @@ type installation struct {
 	once    sync.Once
 	stack   *stack.Stack
 	gateway *gateway
+	feed    *feed
 }
 
 func (i *installation) open(t *testing.T) shop {
 	t.Helper()
 	i.once.Do(func() {
 		owner := starter{TB: t, owner: &wholeRun}
-		i.gateway = newGateway(owner)
+		i.gateway, i.feed = newGateway(owner), newFeed()
 		i.stack = i.start(owner, i.gateway.Env(), stack.Env{
 			// Neither the sweep nor a staged check may stand in for the timer or callback that a test is about.
 			"LAPSE_SWEEP_INTERVAL": "0",
@@ -86,7 +87,7 @@ func (i *installation) open(t *testing.T) shop {
 	})
 	require.NotNil(t, i.stack, "the shared installation did not start")
 	s := newShop(t, i.stack)
-	s.gateway = i.gateway
+	s.gateway, s.feed = i.gateway, i.feed
 	return s
 }
 

@@ -228,7 +228,7 @@ func TestWeChatAlipayAndStripe(t *testing.T) {
 
 	run("a checkout that the provider cannot take opens no payment", func(t *testing.T, s shop) {
 		euros := s.create(client.NewOrder{CustomerID: s.customer, Amount: price, Currency: "EUR"}).ID
-		assert.Equal(t, invalid+"provider", answer(s.Pay(ctx, euros, client.Checkout{Provider: "wechat"})))
+		assert.Equal(t, "422 payment_rejected provider", answer(s.Pay(ctx, euros, client.Checkout{Provider: "wechat"})))
 		assert.Empty(t, s.order(euros).Payments)
 		yuan := s.create(s.bare()).ID
 		assert.Equal(t, invalid+"openid", answer(s.Pay(ctx, yuan, client.Checkout{Provider: "wechat", Method: "jsapi"})))

@@ -34,12 +34,13 @@ type shop struct {
 	*client.Client
 	t        *testing.T
 	stack    *stack.Stack
+	feed     *feed
 	gateway  *gateway
 	customer string
 }
 
 func newShop(t *testing.T, s *stack.Stack) shop {
-	return shop{Client: s.Shop, t: t, stack: s, customer: unique("customer")}
+	return shop{Client: s.Shop, t: t, stack: s, feed: newFeed(), customer: unique("customer")}
 }
 
 // ownLapse starts a `lapse` with a gateway, for a test that needs other settings or stops the process.
@@ -130,40 +131,10 @@ func (s shop) payAndCallBack(paymentID string) {
 	require.NoError(s.t, s.gateway.SendCallback(ctx, s.URL, paymentID))
 }
 
-// awaitEvents waits until the order has count events of this type, and returns the last of them.
-// It reads only the feed, which settles no order.
-func (s shop) awaitEvents(id, eventType string, count int) (last client.Event) {
+// history returns every event that the order has by now, and settles it if it is overdue.
+func (s shop) history(id string) []client.Event {
 	s.t.Helper()
-	var history []client.Event
-	arrived := await(func() bool {
-		history = must(s.History(ctx, id))(s.t)
-		seen := 0
-		for _, event := range history {
-			if event.Type == eventType {
-				last, seen = event, seen+1
-			}
-		}
-		return seen >= count
-	})
-	require.True(s.t, arrived, "%s of order %s did not come; it has %v", eventType, id, types(history))
-	return last
-}
-
-func (s shop) awaitEvent(id, eventType string) client.Event {
-	s.t.Helper()
-	return s.awaitEvents(id, eventType, 1)
-}
-
-// history returns every event that the order has by now. The feed shows an event a moment after its commit.
-func (s shop) history(id string) (events []client.Event) {
-	s.t.Helper()
-	version := s.order(id).Version
-	arrived := await(func() bool {
-		events = must(s.History(ctx, id))(s.t)
-		return len(events) >= version
-	})
-	require.True(s.t, arrived, "order %s is at version %d, and the feed has %v", id, version, types(events))
-	return events
+	return must(s.History(ctx, id))(s.t)
 }
 
 func (s shop) assertHistory(id string, want ...string) {

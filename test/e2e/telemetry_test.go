@@ -23,7 +23,7 @@ func TestLogsAndMetricsTellTheStoryAndKeepTheSecrets(t *testing.T) {
 
 	buyer, wrongKey, cookie := s.buyer(), unique("wrong-key"), s.logIn(s.stack.Key)
 	request := s.bare()
-	request.Metadata, request.Reference = []byte(`{"email":"buyer@mail.example"}`), "line one\nline two"
+	request.Metadata, request.Reference = []byte(`{"email":"buyer@mail.example"}`), "INV-1"
 	expired := s.assertExpired(s.createDue(1, request).ID, "timer")
 	cancelled := s.hold()
 	g.fail(cancelled.payment)
