@@ -3,7 +3,6 @@ package httpapi
 import (
 	"cmp"
 	"encoding/json"
-	"io"
 	"maps"
 	"net/http"
 	"reflect"
@@ -39,7 +38,7 @@ func apiConfig() huma.Config {
 	for i := range schemes {
 		components.SecuritySchemes[schemes[i].name] = &schemes[i].scheme
 	}
-	format := huma.Format{Unmarshal: decodeJSON, Marshal: func(w io.Writer, body any) error { return json.NewEncoder(w).Encode(body) }}
+	format := huma.Format{Unmarshal: decodeJSON, Marshal: huma.DefaultJSONFormat.Marshal}
 	return huma.Config{
 		OpenAPI: &huma.OpenAPI{OpenAPI: "3.1.0", Components: components, Info: &huma.Info{
 			Title: "Lapse", Version: "1",
