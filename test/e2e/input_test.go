@@ -28,7 +28,7 @@ func (s shop) assertRefusals(method, path string, fill *strings.Replacer, refusa
 		if assert.Equal(s.t, refusal.want, answer(response, nil), "%.200s\n%.400s", body, response.Body) {
 			problem := problemOf(s.t, response.Err())
 			assert.Contains(s.t, problem.Detail, problem.Field)
-			assert.NotRegexp(s.t, `Go (struct|value)|int64|json:`, problem.Detail)
+			assert.NotRegexp(s.t, `Go (struct|value)|int64|json:|\de\+\d`, problem.Detail)
 			assert.Less(s.t, len(problem.Detail), 400)
 		}
 	}
@@ -201,7 +201,12 @@ func TestBadQueriesNameTheParameter(t *testing.T) {
 			{"/v1/orders?needs_attention=maybe", "needs_attention"},
 			{"/v1/orders?created_after=2030-01-01", "created_after"},
 			{"/v1/orders?created_before=2030-01-01T10:00:00+08:00", "created_before"},
+			// A filter that was dropped in silence would list everybody's orders.
 			{"/v1/orders?customer=c", "customer"},
+			{"/v1/orders?customer_id=", "customer_id"},
+			{"/v1/orders?reference=", "reference"},
+			{"/v1/orders?status=paid&status=closed", "status"},
+			{"/v1/events?order_id=", "order_id"},
 			{"/v1/products?limit=-1", "limit"},
 			{"/v1/events?limit=1001", "limit"},
 			{"/v1/events?cursor=nonsense", "cursor"},
@@ -210,5 +215,7 @@ func TestBadQueriesNameTheParameter(t *testing.T) {
 		} {
 			assert.Equal(t, invalid+refusal.want, answer(s.get(refusal.request), nil), refusal.request)
 		}
+		assert.Equal(t, http.StatusUnprocessableEntity, s.get("/v1/orders?reference=50%").Status)
+		assert.Equal(t, http.StatusOK, s.get("/v1/orders?limit=1&cursor=").Status)
 	})
 }
