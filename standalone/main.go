@@ -22,8 +22,11 @@ import (
 
 func main() {
 	var keyFile string // empty if the settings give the key
-	serve := func(ctx context.Context, r *wiring.Runtime) error {
-		return api.Serve(ctx, r, func() { fmt.Print(greeting(r.Config, keyFile)) })
+	serve := func(ctx context.Context, r *wiring.Runtime, ready func()) error {
+		return api.Run(ctx, r, func() {
+			fmt.Print(greeting(r.Config, keyFile))
+			ready()
+		})
 	}
 	wiring.Program{
 		Name:     config.Standalone,

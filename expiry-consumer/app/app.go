@@ -25,7 +25,7 @@ const (
 )
 
 // Run works until ctx ends, and returns when it has drained.
-func Run(ctx context.Context, r *wiring.Runtime) error {
+func Run(ctx context.Context, r *wiring.Runtime, ready func()) error {
 	settings := r.Config
 	deliverer, err := delivery.New(delivery.Options{
 		Store: r.Store, Log: r.Log, Metrics: r.Metrics.Registry, CheckoutURL: r.Links.URL, Changed: r.Orders.Changed,
@@ -64,6 +64,7 @@ func Run(ctx context.Context, r *wiring.Runtime) error {
 	if settings.Retention > 0 {
 		background(func() { retention.Run(ctx, r.Store, settings.Retention, r.Log) })
 	}
+	ready()
 	return group.Wait()
 }
 

@@ -25,10 +25,7 @@ const (
 )
 
 // Run serves until ctx ends, and returns when the running requests are answered.
-func Run(ctx context.Context, r *wiring.Runtime) error { return Serve(ctx, r, func() {}) }
-
-// Serve is Run, and calls listening once requests are taken.
-func Serve(ctx context.Context, r *wiring.Runtime, listening func()) error {
+func Run(ctx context.Context, r *wiring.Runtime, ready func()) error {
 	if r.Config.Demo {
 		if err := stockDemo(ctx, r.Store); err != nil {
 			return fmt.Errorf("add the demo's products: %w", err)
@@ -40,12 +37,13 @@ func Serve(ctx context.Context, r *wiring.Runtime, listening func()) error {
 	}
 	server := &http.Server{
 		Handler: newHandler(ctx, r), ErrorLog: zap.NewStdLog(r.Log), MaxHeaderBytes: maxHeaderBytes,
-		ReadHeaderTimeout: 5 * time.Second, ReadTimeout: 10 * time.Second, WriteTimeout: 45 * time.Second, IdleTimeout: 2 * time.Minute,
+		// The first also ends a connection that a client's pool opened ahead of use, so it is not short.
+		ReadHeaderTimeout: 15 * time.Second, ReadTimeout: 20 * time.Second, WriteTimeout: 45 * time.Second, IdleTimeout: 2 * time.Minute,
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	r.Log.Info("listening", zap.String("address", r.Config.Listen))
-	listening()
+	ready()
 	select {
 	case err := <-failed:
 		return err

@@ -39,6 +39,7 @@ var (
 // Terms are a provider's fixed properties.
 type Terms struct {
 	Methods    []string // the first is the default
+	NeedOpenID []string // those of the methods that need the buyer's id at the provider
 	Currencies []string // nil: all
 	// MinLife and MaxLife bound Payment.ExpiresAt, counted from Payment.CreatedAt. A zero MaxLife is no bound.
 	MinLife, MaxLife time.Duration

@@ -16,8 +16,8 @@ import (
 	"lapse/shared/timer"
 )
 
-// Service runs until ctx ends, and returns when it has drained.
-type Service func(ctx context.Context, runtime *Runtime) error
+// Service calls ready once it works, runs until ctx ends, and returns when it has drained.
+type Service func(ctx context.Context, runtime *Runtime, ready func()) error
 
 // Program is what tells one binary from another.
 type Program struct {

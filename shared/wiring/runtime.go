@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -124,10 +125,17 @@ func (r *Runtime) serve(ctx context.Context, providers map[string]provider.Provi
 	defer stopArming()
 
 	group, ctx := errgroup.WithContext(ctx)
-	for _, service := range append([]Service{syncClock, rearmNewest}, services...) {
-		group.Go(func() error { return service(ctx, r) })
+	group.Go(func() error { return r.syncClock(ctx) })
+	group.Go(func() error { return r.rearmNewest(ctx) })
+	var readyServices atomic.Int64
+	ready := func() {
+		if readyServices.Add(1) == int64(len(services)) {
+			r.Health.watch(r.Store, r.Timer)
+		}
 	}
-	r.Health.watch(r.Store, r.Timer)
+	for _, service := range services {
+		group.Go(func() error { return service(ctx, r, ready) })
+	}
 	return group.Wait()
 }
 
@@ -140,7 +148,7 @@ func (r *Runtime) closeTraces() {
 }
 
 // syncClock keeps an idle process's idea of the database's time true.
-func syncClock(ctx context.Context, r *Runtime) error {
+func (r *Runtime) syncClock(ctx context.Context) error {
 	timer.Every(ctx, clockSyncInterval, r.Log, "reading the database's clock failed", func() error {
 		_, err := r.Store.Now(ctx)
 		return err
@@ -149,7 +157,7 @@ func syncClock(ctx context.Context, r *Runtime) error {
 }
 
 // rearmNewest covers what a killed predecessor had committed and not yet armed, which the sweep would find later.
-func rearmNewest(ctx context.Context, r *Runtime) error {
+func (r *Runtime) rearmNewest(ctx context.Context) error {
 	const newest = 5000
 	timer.Retry(ctx, r.Log, "re-arming the newest orders failed", func() error {
 		due, err := r.Store.DueOfNewest(ctx, newest)

@@ -32,6 +32,9 @@ func (c Cashier) Pay(ctx context.Context, caller auth.Caller, id string, choice 
 	if !slices.Contains(terms.Methods, choice.Method) {
 		return order.Payment{}, order.Invalid("method", "must be one of: "+strings.Join(terms.Methods, ", "))
 	}
+	if choice.OpenID == "" && slices.Contains(terms.NeedOpenID, choice.Method) {
+		return order.Payment{}, order.Invalid("openid", "is required for the method "+choice.Method)
+	}
 	snapshot, err := c.offer(ctx, caller, id, choice, terms.Currencies)
 	if err != nil {
 		return order.Payment{}, err

@@ -33,6 +33,7 @@ var chinaTime = time.FixedZone("UTC+8", 8*60*60)
 func (*Provider) Terms() provider.Terms {
 	return provider.Terms{
 		Methods:    []string{methodNative, methodJSAPI, methodMiniProgram, methodH5},
+		NeedOpenID: []string{methodJSAPI, methodMiniProgram},
 		Currencies: []string{currency},
 		MinLife:    2 * time.Minute, // WeChat Pay silently lengthens less than one minute
 		MaxLife:    15 * 24 * time.Hour,
