@@ -10,10 +10,10 @@ const MaxReminders = 10
 
 // Reminder asks for one order.reminder event.
 type Reminder struct {
-	Name   string `json:"name" minLength:"1" maxLength:"64" doc:"Comes back in the event."`
-	After  int64  `json:"after,omitempty" minimum:"1" maximum:"7776000" doc:"Seconds after creation."`
-	Before int64  `json:"before,omitempty" minimum:"1" maximum:"7776000" doc:"Seconds before the deadline, wherever it is moved."`
-	Always bool   `json:"always,omitempty" doc:"Fire also when the order is no longer unpaid."`
+	Name   string `json:"name"`
+	After  int64  `json:"after,omitempty"`
+	Before int64  `json:"before,omitempty"`
+	Always bool   `json:"always,omitempty"`
 }
 
 // CheckReminders refuses a list whose meaning is unclear.

@@ -16,19 +16,26 @@ import (
 type newOrder struct {
 	CustomerID string `json:"customer_id,omitempty" minLength:"1" maxLength:"128" doc:"Required with the API key. A customer token brings its own."`
 	Items      []line `json:"items,omitempty" minItems:"1" maxItems:"100" doc:"Priced from the catalogue."`
-	Amount     int64  `json:"amount,omitempty" minimum:"1" maximum:"999999999999999" doc:"In place of items, for a shop that keeps its own stock. In minor units."`
+	Amount     whole  `json:"amount,omitempty" minimum:"1" maximum:"999999999999999" doc:"In place of items, for a shop that keeps its own stock. In minor units."`
 	Currency   string `json:"currency,omitempty" doc:"The ISO 4217 code of amount."`
 	Deadline
-	Reference   string           `json:"reference,omitempty" maxLength:"128" doc:"The shop's own order number. Unique."`
-	Description string           `json:"description,omitempty" maxLength:"500" doc:"Shown to the buyer."`
-	Metadata    json.RawMessage  `json:"metadata,omitempty" doc:"The shop's notes: up to 4 KiB, nested up to 8 deep. They come back in events."`
-	Reminders   []order.Reminder `json:"reminders,omitempty" maxItems:"10" doc:"Replaces LAPSE_REMINDERS; [] means none."`
-	Payment     *shopPayment     `json:"payment,omitempty" doc:"A payment that the shop opened itself, so that Lapse asks about it before closing."`
+	Reference   string          `json:"reference,omitempty" maxLength:"128" doc:"The shop's own order number. Unique."`
+	Description string          `json:"description,omitempty" maxLength:"500" doc:"Shown to the buyer."`
+	Metadata    json.RawMessage `json:"metadata,omitempty" doc:"The shop's notes: up to 4 KiB, nested up to 8 deep. They come back in events."`
+	Reminders   []newReminder   `json:"reminders,omitempty" maxItems:"10" doc:"Replaces LAPSE_REMINDERS; [] means none."`
+	Payment     *shopPayment    `json:"payment,omitempty" doc:"A payment that the shop opened itself, so that Lapse asks about it before closing."`
 }
 
 type line struct {
 	SKU      string `json:"sku" minLength:"1" maxLength:"64"`
-	Quantity int64  `json:"quantity" minimum:"1" maximum:"1000000"`
+	Quantity whole  `json:"quantity" minimum:"1" maximum:"1000000"`
+}
+
+type newReminder struct {
+	Name   string `json:"name" minLength:"1" maxLength:"64" doc:"Comes back in the event."`
+	After  whole  `json:"after,omitempty" minimum:"1" maximum:"7776000" doc:"Seconds after creation."`
+	Before whole  `json:"before,omitempty" minimum:"1" maximum:"7776000" doc:"Seconds before the deadline, wherever it is moved."`
+	Always bool   `json:"always,omitempty" doc:"Fire also when the order is no longer unpaid."`
 }
 
 type shopPayment struct {
@@ -84,7 +91,7 @@ func (s *server) createOrder(ctx context.Context, in *createInput) (*createOutpu
 
 func (n *newOrder) draft(caller auth.Caller) (*order.Draft, error) {
 	d := &order.Draft{
-		CustomerID: n.CustomerID, Amount: n.Amount, Reference: n.Reference, Description: n.Description, Reminders: n.Reminders,
+		CustomerID: n.CustomerID, Amount: int64(n.Amount), Reference: n.Reference, Description: n.Description,
 		Actor: caller.Actor(), Lines: make([]order.Line, len(n.Items)),
 	}
 	if caller.Is(auth.Customer) {
@@ -94,7 +101,13 @@ func (n *newOrder) draft(caller auth.Caller) (*order.Draft, error) {
 		d.CustomerID = caller.CustomerID
 	}
 	for i, item := range n.Items {
-		d.Lines[i] = order.Line(item)
+		d.Lines[i] = order.Line{SKU: item.SKU, Quantity: int64(item.Quantity)}
+	}
+	if n.Reminders != nil {
+		d.Reminders = make([]order.Reminder, len(n.Reminders))
+	}
+	for i, r := range n.Reminders {
+		d.Reminders[i] = order.Reminder{Name: r.Name, After: int64(r.After), Before: int64(r.Before), Always: r.Always}
 	}
 	var badCurrency, badDeadline, badMetadata, badPayment error
 	switch {
@@ -115,7 +128,7 @@ func (n *newOrder) draft(caller auth.Caller) (*order.Draft, error) {
 		d.Payment, badPayment = (*order.ShopPayment)(n.Payment), checkName("payment.id", n.Payment.ID)
 	}
 	return d, cmp.Or(checkLabel("customer_id", n.CustomerID), checkLabel("reference", n.Reference),
-		badCurrency, badDeadline, badMetadata, badPayment, order.CheckReminders(n.Reminders))
+		badCurrency, badDeadline, badMetadata, badPayment, order.CheckReminders(d.Reminders))
 }
 
 // shopField names a field that is given and that only the shop may set.

@@ -3,44 +3,77 @@ package httpapi
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/validation"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"lapse/shared/order"
 )
 
-const (
-	jsonType = "application/json"
-	// notWhole completes a sentence about a number such as 1.0, which the schema takes for an integer and Go does not.
-	notWhole = " must be a whole number, written without a point or an exponent"
-)
+const jsonType = "application/json"
 
 // huma is set up through its package's variables.
 func init() {
 	huma.NewError = inputProblem
 	huma.DefaultArrayNullable = false
 	huma.ValidateStrictCasing = true
+	validation.MsgExpectedMinimumNumber = "it must be at least %.0f"
+	validation.MsgExpectedMaximumNumber = "it must be at most %.0f"
+	validation.MsgExpectedInteger = "it must be a whole number (money is in minor units: 1999 for 19.99)"
 }
 
+// whole is an integer that may be written as 900.0 or 9e2, as some languages do. Its schema has checked it,
+// and keeps it small enough to be exact.
+type whole int64
+
+func (w *whole) UnmarshalJSON(text []byte) error {
+	if string(text) == "null" {
+		return nil
+	}
+	number, err := strconv.ParseFloat(string(text), 64)
+	*w = whole(number)
+	return err
+}
+
+// decodeJSON refuses what encoding/json would guess at: a name given twice, and text that is not Unicode.
 func decodeJSON(body []byte, into any) error {
 	if !utf8.Valid(body) || bytes.IndexByte(body, 0) >= 0 {
 		return errors.New("it is not UTF-8 text; save it as UTF-8")
 	}
 	err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), into)
-	if syntax, known := errors.AsType[*json.SyntaxError](err); known {
-		return fmt.Errorf("%w, at byte %d", err, syntax.Offset)
+	if fault, known := errors.AsType[*jsontext.SyntacticError](err); known {
+		return fmt.Errorf("%w, at byte %d %s", fault.Err, fault.ByteOffset, fault.JSONPointer)
 	}
-	if mismatch, known := errors.AsType[*json.UnmarshalTypeError](err); known && mismatch.Field != "" {
-		return errors.New(mismatch.Field + notWhole)
+	if fault, known := errors.AsType[*json.SemanticError](err); known {
+		return fmt.Errorf("the value at %s is out of range", fault.JSONPointer)
 	}
 	return err
+}
+
+// checkQuery refuses a filter that would be dropped, and so list everybody's orders.
+func checkQuery(rawQuery string) *order.Error {
+	query, err := url.ParseQuery(rawQuery)
+	if err != nil {
+		return order.Invalid("query", "is not URL-encoded: "+err.Error())
+	}
+	for name, values := range query {
+		if len(values) > 1 {
+			return order.Invalid(name, "is given twice")
+		}
+		if values[0] == "" && name != "cursor" {
+			return order.Invalid(name, "is empty")
+		}
+	}
+	return nil
 }
 
 // inputProblem words what huma finds wrong with a request. It reports one fault, and prefers an unknown
@@ -64,7 +97,7 @@ func inputProblem(status int, message string, faults ...error) huma.StatusError 
 	case chosen == nil:
 		return newProblem(codeInternal, message)
 	case status == http.StatusBadRequest:
-		return newProblem(codeMalformedJSON, "the body is not valid JSON: "+bodyFault(faults, chosen).Message)
+		return newProblem(codeMalformedJSON, "the body is not valid JSON: "+strings.TrimSpace(bodyFault(faults, chosen).Message))
 	default:
 		return problemFrom(fieldFault(chosen))
 	}
@@ -81,9 +114,6 @@ func fieldFault(fault *huma.ErrorDetail) *order.Error {
 	var missing string
 	if _, err := fmt.Sscanf(fault.Message, validation.MsgExpectedRequiredProperty, &missing); err == nil {
 		return order.Invalid(strings.TrimPrefix(field+"."+missing, "."), "is required")
-	}
-	if name, found := strings.CutSuffix(fault.Message, notWhole); found {
-		return order.Invalid(name, notWhole[1:])
 	}
 	if fault.Message == validation.MsgUnexpectedProperty || fault.Message == "unknown query parameter" {
 		return order.Invalid(field, "is not a field of this request")

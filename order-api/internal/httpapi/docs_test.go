@@ -52,7 +52,8 @@ func TestTheAPIPageHasEveryCallAndEveryCode(t *testing.T) {
 	require.NotEmpty(t, described.Paths)
 	for path, methods := range described.Paths {
 		for method := range methods {
-			require.Contains(t, string(page), fmt.Sprintf("| `%s %s` |", strings.ToUpper(method), path))
+			row := fmt.Sprintf("| `%s %s` |", strings.ToUpper(method), path)
+			require.Equal(t, 1, strings.Count(string(page), row), row)
 		}
 	}
 

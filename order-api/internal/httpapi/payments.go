@@ -72,6 +72,7 @@ func (s *server) routePayments() {
 	route(s, anyone, huma.Operation{
 		OperationID: "takeCallback", Method: http.MethodPost, Path: "/v1/callbacks/{provider}", Tags: tags, Summary: "Take a provider's callback",
 		Description: "Authenticated by the provider's own scheme, and answered after the commit.", MaxBodyBytes: maxCallbackBytes,
+		Responses: map[string]*huma.Response{"200": {Description: "The receipt", Content: map[string]*huma.MediaType{"text/plain": {}}}},
 	}, s.callback)
 }
 

@@ -15,12 +15,18 @@ const productList = "products"
 
 type offer struct {
 	Name           string `json:"name" minLength:"1" maxLength:"200"`
-	Price          int64  `json:"price" minimum:"1" maximum:"1000000000000" doc:"Of one unit, in minor units: 1999 is $19.99."`
+	Price          whole  `json:"price" minimum:"1" maximum:"1000000000000" doc:"Of one unit, in minor units: 1999 is $19.99."`
 	Currency       string `json:"currency" example:"USD" doc:"An ISO 4217 code."`
-	Stock          int64  `json:"stock" minimum:"0" maximum:"1000000000000" doc:"The total on offer, with the units that are held and sold."`
-	MaxPerCustomer int64  `json:"max_per_customer,omitempty" minimum:"1" maximum:"1000000000000" doc:"Units held and sold, over all of a customer's orders."`
-	HoldSeconds    int64  `json:"hold_seconds,omitempty" minimum:"1" maximum:"7776000" doc:"Time to pay, for orders that give no deadline."`
+	Stock          whole  `json:"stock" minimum:"0" maximum:"1000000000000" doc:"The total on offer, with the units that are held and sold."`
+	MaxPerCustomer whole  `json:"max_per_customer,omitempty" minimum:"1" maximum:"1000000000000" doc:"Units held and sold, over all of a customer's orders."`
+	HoldSeconds    whole  `json:"hold_seconds,omitempty" minimum:"1" maximum:"7776000" doc:"Time to pay, for orders that give no deadline."`
 	SaleStartsAt   string `json:"sale_starts_at,omitempty" minLength:"1" maxLength:"64" doc:"An RFC 3339 time with its zone. Orders before it are refused."`
+
+	// So that a product can be read, edited and put back.
+	SKU       string `json:"sku,omitempty" readOnly:"true" doc:"If given, it must be the path's."`
+	Available whole  `json:"available,omitempty" readOnly:"true" doc:"Ignored."`
+	Held      whole  `json:"held,omitempty" readOnly:"true" doc:"Ignored."`
+	Sold      whole  `json:"sold,omitempty" readOnly:"true" doc:"Ignored."`
 }
 
 type productView struct {
@@ -53,14 +59,17 @@ func (s *server) routeProducts() {
 
 func (s *server) putProduct(ctx context.Context, in *putProductInput) (*reply[productView], error) {
 	body := in.Body
+	if cmp.Or(body.SKU, in.SKU) != in.SKU {
+		return nil, order.Invalid("sku", "differs from the one in the path")
+	}
 	currency, badCurrency := order.ParseCurrency(body.Currency)
 	startsAt, badStart := parseInstant("sale_starts_at", body.SaleStartsAt)
 	if err := cmp.Or(checkName("sku", in.SKU), checkLabel("name", body.Name), badCurrency, badStart); err != nil {
 		return nil, err
 	}
 	return productReply(s.store.PutProduct(ctx, in.SKU, order.Offer{
-		Name: body.Name, Price: body.Price, Currency: currency, Stock: body.Stock,
-		MaxPerCustomer: body.MaxPerCustomer, HoldSeconds: body.HoldSeconds, SaleStartsAt: startsAt,
+		Name: body.Name, Price: int64(body.Price), Currency: currency, Stock: int64(body.Stock),
+		MaxPerCustomer: int64(body.MaxPerCustomer), HoldSeconds: int64(body.HoldSeconds), SaleStartsAt: startsAt,
 	}))
 }
 

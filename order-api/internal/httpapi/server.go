@@ -143,6 +143,9 @@ func (s *server) admit(r *http.Request, callers auth.Kind, tokenInURL bool) *Pro
 	case !caller.Is(callers):
 		return newProblem(codeForbidden, "this credential does not allow this call")
 	}
+	if fault := checkQuery(r.URL.RawQuery); fault != nil {
+		return problemFrom(fault)
+	}
 	exchangeOf(r.Context()).caller = caller
 	return nil
 }

@@ -18,7 +18,7 @@ const defaultTokenLife, demoTokenLife = time.Hour, 24 * time.Hour
 
 type newCustomerToken struct {
 	CustomerID string `json:"customer_id" minLength:"1" maxLength:"128"`
-	ExpiresIn  int64  `json:"expires_in,omitempty" minimum:"1" maximum:"2592000" doc:"Seconds, up to 30 days. Default: an hour."`
+	ExpiresIn  whole  `json:"expires_in,omitempty" minimum:"1" maximum:"2592000" doc:"Seconds, up to 30 days. Default: an hour."`
 }
 
 type customerToken struct {
