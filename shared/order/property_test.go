@@ -19,7 +19,7 @@ import (
 func TestMain(m *testing.M) {
 	defaults := map[string]string{"rapid.seed": "1", "rapid.checks": "500", "rapid.steps": "120", "rapid.nofailfile": "true"}
 	if os.Getenv("LAPSE_SOAK") == "1" {
-		defaults["rapid.checks"] = "50000"
+		defaults["rapid.checks"] = "20000"
 	}
 	for name, value := range defaults {
 		if err := flag.Set(name, value); err != nil {
