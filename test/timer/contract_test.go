@@ -2,6 +2,7 @@
 package timer_test
 
 import (
+	"flag"
 	"os"
 	"testing"
 	"time"
@@ -22,7 +23,13 @@ import (
 
 const pluginVariable = "LAPSE_TEST_PLUGIN_AMQP_URL"
 
-func TestMain(m *testing.M) { timertest.Main(m) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait for deadlines, so more of them run at once than there are cores. -parallel overrides it.
+	if err := flag.Set("test.parallel", "8"); err != nil {
+		panic(err)
+	}
+	timertest.Main(m)
+}
 
 // kind is a timer and the server that it needs.
 type kind struct {

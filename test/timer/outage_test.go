@@ -116,27 +116,30 @@ func TestLadderOnAFailingBroker(t *testing.T) {
 	server.Ctl("set_vm_memory_high_watermark", "0.6")
 	timertest.AwaitHealthy(t, producer)
 	timertest.AwaitHealthy(t, consumer)
-
-	t.Log("the broker is killed")
-	pending = arm(t, producer, time.Second, oneHop, 5*time.Second)
-	server.Kill()
-	require.NotErrorIs(t, awaitFault(t, producer), timer.ErrMisconfigured)
-	server.Start()
-	r.Await(append(pending, arm(t, producer, 0)...)...)
 }
 
-func TestSoakLadderLosesNothingWithAnyNodeOfAClusterKilled(t *testing.T) {
-	if os.Getenv("LAPSE_SOAK") != "1" {
-		t.Skip("three brokers take minutes: set LAPSE_SOAK=1")
+// One broker must come back with its entries. With LAPSE_SOAK=1, a cluster of three must go on without any one of them.
+func TestSoakLadderLosesNothingWhenABrokerIsKilled(t *testing.T) {
+	t.Parallel()
+	var nodes []*harness.Server
+	spread := 5 * time.Second
+	if os.Getenv("LAPSE_SOAK") == "1" {
+		nodes, spread = harness.StartRabbitMQCluster(t, 3), 10*time.Second
+	} else {
+		nodes = append(nodes, harness.StartRabbitMQ(t))
 	}
-	nodes := harness.StartRabbitMQCluster(t, 3)
-	urls := strings.Join([]string{nodes[0].URL, nodes[1].URL, nodes[2].URL}, ",")
+	var addresses []string
+	for _, node := range nodes {
+		addresses = append(addresses, node.URL)
+	}
+	urls := strings.Join(addresses, ",")
 	_, r := ladderKind.consume(t, urls, timer.Options{})
 	producer := ladderKind.open(t, urls, timer.Options{})
+	timertest.AwaitHealthy(t, producer)
 	time.Sleep(settleQueues)
 
 	armSpread := func() (entries []timer.Entry) {
-		for wait := time.Duration(0); wait < 10*time.Second; wait += 200 * time.Millisecond {
+		for wait := time.Duration(0); wait < spread; wait += 200 * time.Millisecond {
 			entries = append(entries, arm(t, producer, slices.Repeat([]time.Duration{wait}, 10)...)...)
 		}
 		return entries
@@ -144,10 +147,16 @@ func TestSoakLadderLosesNothingWithAnyNodeOfAClusterKilled(t *testing.T) {
 	for i, node := range nodes {
 		before := armSpread()
 		node.Kill()
+		if len(nodes) == 1 {
+			require.NotErrorIs(t, awaitFault(t, producer), timer.ErrMisconfigured)
+			node.Start()
+		}
 		entries := append(before, armSpread()...)
 		r.Await(entries...)
-		t.Logf("with node %d down, %d entries were handed over %d times", i+1, len(entries), r.Count(entries...))
-		node.Start()
-		node.Ctl("await_online_nodes", "3")
+		t.Logf("around the kill of node %d, %d entries were handed over %d times", i+1, len(entries), r.Count(entries...))
+		if len(nodes) > 1 {
+			node.Start()
+			node.Ctl("await_online_nodes", "3")
+		}
 	}
 }
