@@ -83,7 +83,8 @@ func TestDeployedSettingsExist(t *testing.T) {
 
 func TestQueriedMetricsExist(t *testing.T) {
 	t.Parallel()
-	defined := find(t, `"(lapse_[a-z_]+)"`, read(t, "shared/telemetry/*.go"))
+	defined := find(t, `"(lapse_[a-z_]+)"`, read(t, "shared/telemetry/metrics.go", "shared/wiring/health.go",
+		"order-api/internal/httpapi/observe.go", "expiry-consumer/internal/delivery/metrics.go"))
 	queried := find(t, `\b(lapse_[a-z_]+?)(?:_bucket)?\b`, read(t, "deploy/alerts.yml", "deploy/grafana/dashboard.json"))
 	assert.Subset(t, defined, queried)
 }
