@@ -41,6 +41,15 @@ func TestCheckoutWithQRCodesInChinese(t *testing.T) {
 	b.see("figure", "请使用支付宝扫码")
 
 	b.click("[data-action=choose]")
+	// The way to WeChat Pay's own page is noted, and not taken.
+	must(b, chromedp.Evaluate[chromedp.Void](`navigation.addEventListener("navigate", event => {
+		event.preventDefault();
+		window.referrerPolicy = event.sourceElement.referrerPolicy;
+	})`))
+	b.click(`[value="wechat/h5"]`)
+	b.click("[data-action=pay]")
+	assert.Equal(t, "origin", until[string](b, "the way to the app", `window.referrerPolicy ?? null`))
+
 	b.click(`[value="wechat/native"]`)
 	b.click("[data-action=pay]")
 	b.see("figure", "请使用微信支付扫码")

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
@@ -80,7 +81,9 @@ func searchByAnything(t *testing.T, s shop) {
 		b.see("main", "SO/2041 #7", "The order is paid", "4200001234")
 	}
 
-	b.press("/")
+	// One event with its text, as a keyboard sends it: press sends the text apart, where a page cannot hold it back.
+	_, err = chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"})
+	require.NoError(t, err)
 	b.see("[name=q]:focus")
 	b.press(customer + kb.Enter)
 	b.seeCount("tbody tr", pageSize)
@@ -233,13 +236,13 @@ func TestIPaidAndMyOrderIsClosed(t *testing.T) {
 	operator.see("[data-tile=closed]", "1 expired, 0 cancelled")
 }
 
-func TestResendAFailedWebhook(t *testing.T) {
+func TestFailedWebhooks(t *testing.T) {
 	t.Parallel()
 	var mended atomic.Bool
-	var received atomic.Int64
-	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	var received atomic.Value
+	receiver := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if mended.Load() {
-			received.Add(1)
+			received.Store(r.Header.Get("Webhook-Id"))
 		} else {
 			w.WriteHeader(http.StatusInternalServerError)
 		}
@@ -249,7 +252,7 @@ func TestResendAFailedWebhook(t *testing.T) {
 		"LAPSE_DATABASE_URL": harness.MySQL(t), "LAPSE_WEBHOOK_URL": receiver.URL,
 		"LAPSE_WEBHOOK_SECRET": "whsec_" + base64.StdEncoding.EncodeToString(make([]byte, 32)),
 	}), t}
-	created := s.create(client.NewOrder{})
+	wanted, unwanted := s.create(client.NewOrder{}), s.create(client.NewOrder{})
 	b := newTab(t, desktop, chinese)
 	b.useDarkTheme()
 
@@ -260,17 +263,20 @@ func TestResendAFailedWebhook(t *testing.T) {
 		require.NoError(c, err)
 		failed, err := s.Shop.Deliveries(t.Context(), url.Values{"status": {"failed"}})
 		require.NoError(c, err)
-		assert.Len(c, failed.Data, 1)
+		assert.Len(c, failed.Data, 2)
 	}, stack.Patience, stack.Poll)
 
 	s.signIn(b)
-	b.see("[data-section=attention]", "待处理", "1")
+	b.see("[data-section=attention]", "待处理", "2")
 	b.click("[data-section=attention]")
-	b.see("[data-list=failed]", "order.created", created.ID, "500")
+	b.see("[data-list=failed]", "order.created", wanted.ID, "500")
 	b.checkLayout("console-deliveries")
 	mended.Store(true)
+	b.click(`tr:has([href$="` + unwanted.ID + `"]) [data-action=discard]`)
+	b.click(confirm)
+	b.seeCount("[data-action=resend]", 1)
 	b.click("[data-action=resend]")
 	b.see("[data-list=failed]", "没有失败的投递")
 	b.seeCount("[data-section=attention] .badge", 0)
-	require.Eventually(t, func() bool { return received.Load() > 0 }, stack.Patience, stack.Poll)
+	require.Eventually(t, func() bool { return received.Load() == wanted.ID+"-1" }, stack.Patience, stack.Poll)
 }

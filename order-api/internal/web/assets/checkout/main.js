@@ -25,7 +25,7 @@ const footer = h("div.footer");
 let order, live, panel;
 
 document.title = say("Checkout", "收银台");
-fill(app, h("main.narrow.stack",
+fill(app, h("main.narrow.stack", { tabindex: -1 },
   isDemo && h("a.row.back", { href: address("") }, icon("back"), say("Back to the shop", "返回商店")),
   connection, headline, refunds, payment, summary, footer));
 addEventListener("hashchange", () => location.reload());

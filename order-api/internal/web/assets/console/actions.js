@@ -23,7 +23,7 @@ export function actionsFor(order, onOrder) {
     unpaid && button("mark-paid", say("Mark as paid", "标记为已支付"), () => markPaid(act)),
     unpaid && button("cancel", say("Cancel order", "取消订单"), () => cancel(act)),
     order.status === "paid" && button("complete", say("Mark as completed", "标记为已完成"), () => complete(act)),
-    unpaid && h("a.button.quiet", { href: order.checkout_url, target: "_blank" }, say("Open the checkout page", "打开收银台")),
+    unpaid && h("a.button", { href: order.checkout_url, target: "_blank" }, say("Checkout page", "打开收银台")),
   ].filter(Boolean);
 }
 

@@ -1,3 +1,4 @@
+import { ask } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
 import { count, dateTime } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
@@ -31,16 +32,16 @@ export function attentionView({ signal, onChange }) {
   const deliveries = (status, columns, whenEmpty) => pagedTable({
     columns: [...deliveryColumns, ...columns], load: (cursor) => get("v1/deliveries", { status, cursor }), whenEmpty, signal,
   });
-  const resend = {
+  const refresh = () => Promise.all([failed.refresh(), pending.refresh(), onChange()]);
+  const actions = {
     label: "", style: ".action",
-    cell: (delivery) => button("resend", say("Resend", "重新发送"), async () => {
-      await api("POST", `v1/deliveries/${encodeURIComponent(delivery.id)}/resend`);
-      toast("good", say("The event will be sent again.", "事件将重新发送。"));
-      await Promise.all([failed.refresh(), pending.refresh(), onChange()]);
-    }, ".small"),
+    cell: (delivery) => [
+      button("discard", say("Discard", "丢弃"), () => discard(delivery, refresh), ".quiet.small"),
+      button("resend", say("Resend", "重新发送"), () => resend(delivery).then(refresh), ".small"),
+    ],
   };
   const nextAttempt = { label: say("Next attempt", "下次尝试"), style: ".when", cell: ({ next_attempt_at: at }) => at && dateTime(at) };
-  const failed = deliveries("failed", [resend], allClear(say("No delivery has failed.", "没有失败的投递。")));
+  const failed = deliveries("failed", [actions], allClear(say("No delivery has failed.", "没有失败的投递。")));
   const pending = deliveries("pending", [nextAttempt], allClear(say("Nothing is waiting to be sent.", "没有等待发送的事件。")));
   const section = (name, title, text, list) => h("section.part", { "data-list": name }, h("div", h("h2", title), h("small", text)), list.element);
   return [
@@ -52,4 +53,21 @@ export function attentionView({ signal, onChange }) {
       orderList({ status: "closing" }, signal, allClear(say("No order is waiting.", "没有等待中的订单。")))),
     section("pending", say("Deliveries under way", "投递中"), say("Lapse retries these by itself.", "Lapse 会自动重试。"), pending),
   ];
+}
+
+const pathOf = (delivery) => `v1/deliveries/${encodeURIComponent(delivery.id)}`;
+
+async function resend(delivery) {
+  await api("POST", `${pathOf(delivery)}/resend`);
+  toast("good", say("The event will be sent again.", "事件将重新发送。"));
+}
+
+function discard(delivery, onDiscarded) {
+  ask({
+    title: say("Discard this delivery?", "要丢弃这次投递吗？"),
+    text: say("The event will not be sent. It stays in the event feed.", "该事件将不再发送，但仍保留在事件流中。"),
+    confirm: say("Discard", "丢弃"),
+    danger: true,
+    submit: () => api("DELETE", pathOf(delivery)).then(onDiscarded),
+  });
 }

@@ -54,7 +54,7 @@ function verdictCard(order, actions) {
   const { kind, tone, symbol, title, story, advice } = verdictOf(order);
   return h(`section.card.verdict.${tone}`, { "data-verdict": kind },
     h("span.emblem", icon(symbol)),
-    h("div", h("h2", title), h("p", story.join(" ")), advice && h("p.muted", advice)),
+    h("div", h("h2", title), h("p", story), advice && h("p.muted", advice)),
     actions.length > 0 && h("div.row", actions));
 }
 

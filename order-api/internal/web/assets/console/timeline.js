@@ -48,7 +48,7 @@ function describe(event) {
       return ["plain", say("Expired", "已过期"), say(`Closed ${late} after the deadline, through ${trigger}`, `截止后 ${late}关闭，由${trigger}触发`)];
     }
     case "payment.opened": return ["info", say("Payment started", "发起支付"), paymentText];
-    case "payment.late": return ["warn", say("Money arrived that cannot pay for the order", "收到一笔无法用于本订单的款项"), paymentText];
+    case "payment.late": return ["warn", say("Payment to be refunded", "收到需退回的款项"), paymentText];
     case "payment.refunded": return ["good", say("Refunded", "已退款"), paymentText];
     case "payment.refund_failed": return ["bad", say("Refund failed", "退款失败"), paymentText];
     default: return ["plain", event.type];

@@ -5,11 +5,11 @@ import { providerName } from "../lib/parts.js";
 
 const mostPressingFirst = ["refund_failed", "late", "refunding", "refunded"];
 
-/** Returns { kind, tone, symbol, title, story: [sentence], advice }. */
+/** Returns { kind, tone, symbol, title, story, advice }. */
 export function verdictOf(order) {
   const strays = mostPressingFirst.flatMap((status) => order.payments.filter((payment) => payment.status === status));
-  const story = [orderStory(order), ...strays.map((payment) => strayStory(order, payment))];
-  return { story, ...(strays.length > 0 ? strayVerdict(strays[0]) : orderVerdict(order)) };
+  const story = sentences(orderStory(order), ...strays.map((payment) => strayStory(order, payment)));
+  return { story, ...(strays.length > 0 ? strayVerdict(order, strays[0]) : orderVerdict(order)) };
 }
 
 function orderStory(order) {
@@ -38,11 +38,12 @@ function strayStory(order, payment) {
   }
   if (payment.refund_reason === "second_payment") return say(`${source} reported a second payment, of ${amount}.`, `${source}报告了一笔重复付款 ${amount}。`);
   const delay = span(Math.max(0, Date.parse(payment.paid_at) - Date.parse(order.closed_at)));
-  return say(`${source} reported a payment of ${amount} ${delay} after the order had closed.`, `订单关闭 ${delay}后，${source}才报告收款 ${amount}。`);
+  return say(`${source} reported a payment of ${amount}. That news came ${delay} after the order had closed.`, `订单关闭 ${delay}后，${source}才报告收款 ${amount}。`);
 }
 
-function strayVerdict(payment) {
+function strayVerdict(order, payment) {
   const amount = money(payment.amount, payment.currency);
+  const lead = order.paid_at ? say("The order is paid, and an extra", "订单已支付，多付的 ") : say("The customer paid, and", "客户已付款，");
   return {
     kind: payment.status,
     ...{
@@ -59,12 +60,12 @@ function strayVerdict(payment) {
       },
       refunding: {
         tone: "info", symbol: "refund",
-        title: say(`The customer paid, and ${amount} is being refunded`, `客户已付款，${amount} 正在退回`),
+        title: say(`${lead} ${amount} is being refunded`, `${lead}${amount} 正在退回`),
         advice: say("There is nothing to do. Lapse follows the refund until the provider confirms it.", "无需处理。Lapse 会持续跟进，直到支付渠道确认退款。"),
       },
       refunded: {
         tone: "info", symbol: "refund",
-        title: say(`The customer paid, and ${amount} was refunded`, `客户已付款，${amount} 已退回`),
+        title: say(`${lead} ${amount} was refunded`, `${lead}${amount} 已退回`),
         advice: say("Tell the customer that the money goes back the way it came. A bank may take some days to show it.", "请告知客户款项已原路退回，银行入账可能需要几天。"),
       },
     }[payment.status],

@@ -26,9 +26,9 @@ async function load() {
   }
 }
 
-/** Returns [tag, operations] pairs, in the order of the document's tags. */
+/** Returns [tag, operations] pairs, the largest group first. */
 function groupsOf(spec) {
-  const groups = new Map((spec.tags ?? []).map(({ name }) => [name, []]));
+  const groups = new Map();
   for (const [path, item] of Object.entries({ ...spec.paths, ...spec.webhooks })) {
     for (const method of Object.keys(methodTones).filter((name) => item[name])) {
       const operation = { ...item[method], path, method, anchor: item[method].operationId ?? `${method}-${path}` };
@@ -36,7 +36,7 @@ function groupsOf(spec) {
       groups.set(tag, [...(groups.get(tag) ?? []), operation]);
     }
   }
-  return [...groups].filter(([, operations]) => operations.length > 0);
+  return [...groups].sort(([, some], [, others]) => others.length - some.length);
 }
 
 function reference(spec) {
@@ -48,12 +48,10 @@ function reference(spec) {
         h("a", { href: `#${operation.anchor}` }, h(`span.${methodTones[operation.method]}`, operation.method), operation.summary ?? operation.path))]),
       h("strong", h("a", { href: "#schemas" }, schemas)))),
     h("main.stack",
-      h("div.row", h("h1", spec.info.title), badge("plain", spec.info.version)),
+      h("div.row", h("h1", spec.info.title), badge("plain", `v${spec.info.version}`)),
       prose(spec.info.description),
       credentials(spec),
-      groups.map(([tag, operations]) => [
-        h("h2", tag), prose(spec.tags?.find(({ name }) => name === tag)?.description), operations.map((operation) => operationCard(spec, operation)),
-      ]),
+      groups.map(([tag, operations]) => [h("h2", tag), operations.map((operation) => operationCard(spec, operation))]),
       h("h2", { id: "schemas" }, schemas),
       Object.entries(spec.components?.schemas ?? {}).map(([name, schema]) =>
         h("section.card.stack", { id: `schema-${name}` }, h("h3", name), prose(schema.description), fieldList(propertiesOf(schema))))));

@@ -26,7 +26,13 @@ export function form(content, controls, submit) {
 
 /** Asks in a modal dialog, which stays open until submit succeeds or the user leaves it. */
 export function ask({ title, text, fields, confirm, dismiss = say("Back", "返回"), danger = false, submit }) {
-  const dialog = h("dialog", { "aria-label": title, onclose: () => dialog.remove() },
+  const opener = document.activeElement;
+  function onclose() {
+    dialog.remove();
+    // The browser gives the focus back to the opener, unless the change has redrawn it.
+    if (!opener.isConnected && document.activeElement === document.body) document.querySelector("main")?.focus({ preventScroll: true });
+  }
+  const dialog = h("dialog", { "aria-label": title, onclose },
     form(
       [h("h2", title), text && h("p.muted", text), fields],
       [button("dismiss", dismiss, () => dialog.close()), h(`button.button.${danger ? "danger" : "primary"}`, { type: "submit" }, confirm)],
