@@ -57,6 +57,7 @@ func reads() []endpoint {
 		alone(page("/v1/stats?minutes=1440", `"starts_at"`)),
 		alone(page("/v1/stats?minutes=10080", `"starts_at"`)),
 		page("/v1/deliveries?status=failed", list),
+		page("/v1/deliveries?status=pending", list),
 		page("/v1/providers", `"gateway"`),
 		page("/readyz", `"status"`),
 		alone(page("/openapi.json", `"openapi"`)),
