@@ -1,10 +1,13 @@
 package fault_test
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"net"
+	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -32,8 +35,8 @@ func TestOverloadIsRefusedQuicklyWhileClosesKeepUp(t *testing.T) {
 
 	link.Delay(500 * time.Millisecond)
 	var mu sync.Mutex
-	var refused, perhapsStored int
-	var slowest time.Duration
+	var refusals []time.Duration
+	var perhapsStored int
 	over := make(chan struct{})
 	var buyers sync.WaitGroup
 	disperse := sync.OnceFunc(func() {
@@ -54,7 +57,7 @@ func TestOverloadIsRefusedQuicklyWhileClosesKeepUp(t *testing.T) {
 				assert.True(t, err == nil || invitesRetry(err), "%v", err)
 				mu.Lock()
 				if client.Code(err) == "overloaded" {
-					refused, slowest = refused+1, max(slowest, time.Since(began))
+					refusals = append(refusals, time.Since(began))
 				} else {
 					perhapsStored++
 				}
@@ -65,23 +68,75 @@ func TestOverloadIsRefusedQuicklyWhileClosesKeepUp(t *testing.T) {
 	await(t, "creates are refused", func() bool {
 		mu.Lock()
 		defer mu.Unlock()
-		return refused > 0
+		return len(refusals) >= crowd
 	})
 	closed := awaitCloses(t, s.Shop, createMany(t, s.Shop, 100, oneUnit(2)))
 	disperse()
 
-	t.Logf("%d refusals, the slowest after %s; the last close was %s late", refused, slowest, longestLateness(closed))
-	assert.Less(t, slowest, 4*time.Second)
+	slices.Sort(refusals)
+	median, slowest := refusals[len(refusals)/2], refusals[len(refusals)-1]
+	t.Logf("%d refusals: median %s, slowest %s; the last close was %s late", len(refusals), median, slowest, longestLateness(closed))
+	// A request waits 2 s for its turn. One that gets it, and meets a locked product, also waits out two transactions of 5 s at most.
+	assert.Less(t, median, 3*time.Second)
+	assert.Less(t, slowest, 13*time.Second)
 	assert.Less(t, longestLateness(closed), 3*time.Second)
 	assert.LessOrEqual(t, units(t, s.Shop, sale).Held, int64(10+perhapsStored), "a refused order holds stock")
 	link.Restore()
 	create(t, crowded.Shop, wanted)
 }
 
+// Each request is told to continue once the API has taken it on, and then keeps its place by sending no body.
+func TestRequestsInProgressAreBounded(t *testing.T) {
+	t.Parallel()
+	const wave, farBeyondTheBound = 256, 10_000
+	s := stack.Services(t, 1, 0, noBroker, stack.Env{"LAPSE_LOG_LEVEL": "error"})
+	putProduct(t, s.Shop, plentiful[0], 1)
+	var conns []net.Conn
+	hangUp := func() {
+		for _, conn := range conns {
+			conn.Close()
+		}
+	}
+	defer hangUp()
+	for refused := false; !refused; {
+		require.Less(t, len(conns), farBeyondTheBound, "no request is refused")
+		for range wave {
+			conns = append(conns, dial(t, s))
+			_, err := fmt.Fprint(conns[len(conns)-1], createHead(s)+"Expect: 100-continue\r\nContent-Length: 100\r\n\r\n")
+			require.NoError(t, err)
+		}
+		for _, conn := range conns[len(conns)-wave:] {
+			reply, err := http.ReadResponse(bufio.NewReader(conn), nil)
+			require.NoError(t, err)
+			if reply.StatusCode != http.StatusContinue {
+				refused = true
+				require.Equal(t, http.StatusServiceUnavailable, reply.StatusCode)
+				require.NotEmpty(t, reply.Header.Get("Retry-After"))
+			}
+			reply.Body.Close()
+		}
+	}
+	s.APIs[0].WaitReady()
+	hangUp()
+	await(t, "a create is accepted", func() bool { return errorOf(s.Shop.Create(t.Context(), oneUnit(600))) == nil })
+}
+
+func dial(t *testing.T, s *stack.Stack) net.Conn {
+	t.Helper()
+	conn, err := net.Dial("tcp", strings.TrimPrefix(s.URL, "http://"))
+	require.NoError(t, err)
+	require.NoError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+	return conn
+}
+
+func createHead(s *stack.Stack) string {
+	return "POST /v1/orders HTTP/1.1\r\nHost: lapse\r\nAuthorization: Bearer " + s.Key + "\r\n"
+}
+
 func TestSlowClientsTimeOut(t *testing.T) {
 	t.Parallel()
 	s := stack.Services(t, 1, 0, noBroker)
-	head := "POST /v1/orders HTTP/1.1\r\nHost: lapse\r\nAuthorization: Bearer " + s.Key + "\r\nContent-Type: application/json\r\n"
+	head := createHead(s)
 	var waiting sync.WaitGroup
 	for name, slow := range map[string]struct{ start, trickle string }{
 		"says nothing":            {},
@@ -89,9 +144,7 @@ func TestSlowClientsTimeOut(t *testing.T) {
 		"trickles its body":       {head + "Content-Length: 5000\r\n\r\n{", " "},
 		"trickles and has no key": {"POST /v1/orders HTTP/1.1\r\nHost: lapse\r\nContent-Length: 5000\r\n\r\n{", " "},
 	} {
-		conn, err := net.Dial("tcp", strings.TrimPrefix(s.URL, "http://"))
-		require.NoError(t, err)
-		require.NoError(t, conn.SetDeadline(time.Now().Add(time.Minute)))
+		conn := dial(t, s)
 		waiting.Go(func() {
 			_, err := fmt.Fprint(conn, slow.start)
 			for ; err == nil && slow.trickle != ""; time.Sleep(500 * time.Millisecond) {

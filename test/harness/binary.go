@@ -76,7 +76,7 @@ func Run(t testing.TB, binary string, env map[string]string, args ...string) *Pr
 			t.Errorf("%s reported a data race:%s", filepath.Base(binary), report)
 		}
 		if t.Failed() {
-			t.Logf("the log of %s ends:\n%s", filepath.Base(binary), lastLines(logs, 100))
+			t.Logf("the log of %s ends:\n%s", filepath.Base(binary), servers.LastLines(logs, 100))
 		}
 		return err
 	})

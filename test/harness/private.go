@@ -1,7 +1,6 @@
 package harness
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -94,14 +93,9 @@ func adopt(t testing.TB, server *servers.Server) *Server {
 	t.Helper()
 	cleanup(t, func() error {
 		if t.Failed() {
-			t.Logf("the server's log ends:\n%s", lastLines(server.Logs(), 20))
+			t.Logf("the server's log ends:\n%s", servers.LastLines(server.Logs(), 20))
 		}
 		return server.Close()
 	})
 	return &Server{URL: server.URL, ManagementURL: server.ManagementURL, t: t, server: server}
-}
-
-func lastLines(text string, count int) string {
-	lines := strings.SplitAfter(text, "\n")
-	return strings.Join(lines[max(0, len(lines)-count):], "")
 }

@@ -11,13 +11,14 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
 )
 
 const (
-	startTimeout = 3 * time.Minute
+	startTimeout = 5 * time.Minute // Erlang starts many times slower on busy cores
 	stopTimeout  = time.Minute
 	probeTimeout = 5 * time.Second
 )
@@ -59,7 +60,7 @@ func (s *Server) Start() error {
 		return struct{}{}, s.probe(ctx)
 	}, backoff.WithBackOff(backoff.NewConstantBackOff(100*time.Millisecond)), backoff.WithMaxElapsedTime(startTimeout))
 	if err != nil {
-		return fmt.Errorf("wait for %s: %w\n%s", s.name, err, s.Logs())
+		return fmt.Errorf("wait for %s: %w\n%s", s.name, err, LastLines(s.Logs(), 40))
 	}
 	return nil
 }
@@ -121,6 +122,12 @@ func (s *Server) makeDir(files map[string]string) (string, error) {
 func (s *Server) runAs(p *Process) {
 	s.runner = p
 	s.cleanups = append(s.cleanups, p.Kill)
+}
+
+// LastLines returns the end of a log.
+func LastLines(text string, count int) string {
+	lines := strings.SplitAfter(text, "\n")
+	return strings.Join(lines[max(0, len(lines)-count):], "")
 }
 
 // Root returns the directory of the checkout that this package was compiled from.
