@@ -155,6 +155,7 @@ func TestARefundIsFollowedUntilItIsFinal(t *testing.T) {
 	callback(o, epoch, "p", took(1, "USD"))
 	require.Equal(t, epoch, o.DueAt(policy), "a repeated callback does not put it off")
 	require.NoError(t, o.Cancel(stepAt(epoch)))
+	firstAttempt := o.TaskFor(o.Payment("p"))
 
 	for _, outcome := range []order.RefundOutcome{"", order.RefundPending, order.RefundFailed} {
 		assert.False(t, o.NeedsAttention())
@@ -163,10 +164,10 @@ func TestARefundIsFollowedUntilItIsFinal(t *testing.T) {
 	assert.True(t, o.NeedsAttention())
 	assert.Zero(t, o.DueAt(policy))
 
-	stale, retry := o.TaskFor(o.Payment("p")), o.Reconcile(stepAt(deadline))
+	retry := o.Reconcile(stepAt(deadline))
 	require.Len(t, retry, 1)
 	assert.Equal(t, 1, retry[0].Payment.RefundAttempt)
-	o.Learn(stepAt(deadline), stale, order.Answer{Refund: order.RefundFailed})
+	o.Learn(stepAt(deadline), firstAttempt, order.Answer{Refund: order.RefundFailed}) // late news of the old attempt
 	for range 2 {
 		o.Learn(stepAt(deadline), retry[0], order.Answer{Refund: order.RefundSucceeded})
 	}

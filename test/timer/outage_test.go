@@ -145,13 +145,13 @@ func TestSoakLadderLosesNothingWhenABrokerIsKilled(t *testing.T) {
 		return entries
 	}
 	for i, node := range nodes {
-		before := armSpread()
+		entries := armSpread()
 		node.Kill()
 		if len(nodes) == 1 {
 			require.NotErrorIs(t, awaitFault(t, producer), timer.ErrMisconfigured)
 			node.Start()
 		}
-		entries := append(before, armSpread()...)
+		entries = append(entries, armSpread()...)
 		r.Await(entries...)
 		t.Logf("around the kill of node %d, %d entries were handed over %d times", i+1, len(entries), r.Count(entries...))
 		if len(nodes) > 1 {

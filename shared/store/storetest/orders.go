@@ -237,9 +237,9 @@ func (f *Fixture) assertNeedingAttention(want int) {
 func dueInstants(f *Fixture) {
 	ctx := f.Context()
 	var drafts []order.Draft
-	for i, seconds := range []time.Duration{3, 1, 2, 2, 2, 60, 1} {
+	for i, seconds := range []order.Instant{3, 1, 2, 2, 2, 60, 1} {
 		draft := Bare([]string{"ann", "bob"}[i%2])
-		draft.Deadline.In = seconds * time.Second
+		draft.Deadline.At = Epoch + seconds*1000
 		drafts = append(drafts, draft)
 	}
 	drafts[5].Reminders = []order.Reminder{{Name: "due but not overdue", After: 1}}

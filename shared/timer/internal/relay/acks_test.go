@@ -2,6 +2,7 @@ package relay
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 	"time"
 
@@ -60,8 +61,8 @@ func TestLedgerAcknowledgesExactlyWhatIsFinished(t *testing.T) {
 func TestLedgerCoversARunWithOneAcknowledgement(t *testing.T) {
 	var l ledger
 	c, tickets := deliver(t, &l, 100)
-	for i := len(tickets) - 1; i >= 0; i-- {
-		tickets[i].settleOne()
+	for _, ticket := range slices.Backward(tickets) {
+		ticket.settleOne()
 		l.flush(time.Hour)
 	}
 	assert.Equal(t, 1, c.acks)
