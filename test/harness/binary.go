@@ -27,9 +27,9 @@ var binaries = map[string]func() (string, error){
 // programs of one run share one link.
 func builder(name, pkg string) func() (string, error) {
 	return sync.OnceValues(func() (string, error) {
-		path := filepath.Join(servers.Root(), ".cache", "test-bin", name)
+		race := cmp.Or(os.Getenv("LAPSE_TEST_RACE"), "true")
+		path := filepath.Join(servers.Root(), ".cache", "test-bin", "race-"+race, name)
 		return path, servers.Locked("build-"+name, func() error {
-			race := cmp.Or(os.Getenv("LAPSE_TEST_RACE"), "true")
 			cmd := exec.Command("go", "build", "-race="+race, "-buildvcs=false", "-o", path, pkg)
 			cmd.Dir = servers.Root()
 			if out, err := cmd.CombinedOutput(); err != nil {
