@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"lapse/shared/batch"
 	"lapse/shared/lifecycle"
 	"lapse/shared/order"
@@ -14,19 +16,24 @@ import (
 	"lapse/shared/timer"
 )
 
-// The wait for an order that is locked doubles over this range.
-const firstWait, lastWait = 2 * time.Millisecond, 500 * time.Millisecond
+const (
+	// The wait for an order that is locked doubles over this range.
+	firstWait, lastWait = 2 * time.Millisecond, 500 * time.Millisecond
+	// atOnce keeps the batches full. The rest of a crowd waits in line, and the sweep behind it, so that it does not repeat their work.
+	atOnce = 4000
+)
 
 // Handler receives a timer's entries, and the sweep's.
 type Handler struct {
 	orders *lifecycle.Service
 	editor *lifecycle.Batcher[*lifecycle.Edit]
 	submit func(order.Task, order.Trigger)
+	line   *semaphore.Weighted
 }
 
 // NewHandler returns a Handler that passes provider work to submit, which must not block.
 func NewHandler(orders *lifecycle.Service, submit func(order.Task, order.Trigger)) *Handler {
-	return &Handler{orders: orders, editor: orders.NewEditor(), submit: submit}
+	return &Handler{orders: orders, editor: orders.NewEditor(), submit: submit, line: semaphore.NewWeighted(atOnce)}
 }
 
 // Fire returns nil once every entry's work is committed, or the entry is stale. The timer acknowledges only then.
@@ -67,6 +74,11 @@ func (h *Handler) Current(ctx context.Context, entries []timer.Entry) ([]timer.E
 // Advance settles the entries' orders and claims their provider work. It waits for no locked order: it returns
 // the entries that are left, because they were locked, found no room, or are not yet due by the database's clock.
 func (h *Handler) Advance(ctx context.Context, entries []timer.Entry, trigger order.Trigger) (left []timer.Entry, err error) {
+	places := int64(min(len(entries), atOnce))
+	if err := h.line.Acquire(ctx, places); err != nil {
+		return nil, err
+	}
+	defer h.line.Release(places)
 	visits := make([]visit, len(entries))
 	edits := make([]*lifecycle.Edit, len(entries))
 	for i, entry := range entries {

@@ -87,7 +87,7 @@ func inputProblem(status int, message string, faults ...error) huma.StatusError 
 	}
 	switch {
 	case status == http.StatusRequestEntityTooLarge:
-		return newProblem(codeBodyTooLarge, fmt.Sprintf("the body is over the limit of %d KiB", maxBodyBytes>>10))
+		return newProblem(codeBodyTooLarge, fmt.Sprintf("the body is over the limit of %d KiB (%d for a callback)", maxBodyBytes>>10, maxCallbackBytes>>10))
 	case status == http.StatusRequestTimeout:
 		return newProblem(codeRequestTimeout, "the body did not arrive in time")
 	case chosen == nil && status == http.StatusBadRequest:

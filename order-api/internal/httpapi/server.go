@@ -27,8 +27,9 @@ import (
 
 const (
 	maxBodyBytes = 64 << 10
-	// maxRequests bounds the memory of requests in progress. Streams have a bound of their own.
-	maxRequests = 2048
+	// These bound the memory of requests in progress. Those without a credential cannot crowd out the rest,
+	// and streams have a bound of their own.
+	maxRequests, maxAnonymousRequests = 2048, 256
 	// anyone marks an operation that takes no credential.
 	anyone auth.Kind = 0
 )
@@ -53,8 +54,9 @@ type server struct {
 	lookup   lookup.Reader
 	cashier  cashier.Cashier
 	hub      *watch.Hub
-	room     *semaphore.Weighted
 	stopping <-chan struct{}
+
+	room, anonymousRoom *semaphore.Weighted
 }
 
 // New adds the API to mux, and returns the handler of the whole. Streams end when ctx does.
@@ -63,7 +65,8 @@ func New(ctx context.Context, mux *http.ServeMux, options Options) http.Handler 
 	s := &server{
 		Options: options, api: humago.New(mux, apiConfig()), store: orders.Store,
 		intake: intake.New(orders), lookup: lookup.Reader{Orders: orders}, cashier: cashier.Cashier{Orders: orders},
-		hub: watch.New(ctx, orders), room: semaphore.NewWeighted(maxRequests), stopping: ctx.Done(),
+		hub: watch.New(ctx, orders), stopping: ctx.Done(),
+		room: semaphore.NewWeighted(maxRequests), anonymousRoom: semaphore.NewWeighted(maxAnonymousRequests),
 	}
 	s.routeProducts()
 	s.routeCreate()
@@ -94,7 +97,10 @@ func route[Input, Output any](s *server, callers auth.Kind, op huma.Operation, h
 	if op.MaxBodyBytes == 0 {
 		op.MaxBodyBytes = maxBodyBytes + 1 // huma refuses a body that reaches its limit
 	}
-	stream := op.OperationID == streamOperation
+	stream, room := op.OperationID == streamOperation, s.room
+	if callers == anyone {
+		room = s.anonymousRoom
+	}
 	op.Middlewares = append(op.Middlewares, func(ctx huma.Context, next func(huma.Context)) {
 		r, w := humago.Unwrap(ctx)
 		w.Header().Set("Cache-Control", "no-store")
@@ -103,11 +109,11 @@ func route[Input, Output any](s *server, callers auth.Kind, op huma.Operation, h
 			return
 		}
 		if !stream {
-			if !s.room.TryAcquire(1) {
+			if !room.TryAcquire(1) {
 				s.problemOf(r.Context(), batch.ErrFull).write(w)
 				return
 			}
-			defer s.room.Release(1)
+			defer room.Release(1)
 		}
 		exchangeOf(r.Context()).request = r
 		// Every body is JSON, whatever curl or fetch call it by default.
