@@ -13,7 +13,7 @@ import (
 )
 
 type outsidePayment struct {
-	Reference string `json:"reference" minLength:"1" maxLength:"128" doc:"The payment's number in the shop's own records."`
+	Reference string `json:"reference" example:"bank-20417" minLength:"1" maxLength:"128" doc:"The payment's number in the shop's own records."`
 }
 
 type markPaidInput struct {

@@ -14,10 +14,10 @@ import (
 )
 
 type newOrder struct {
-	CustomerID string `json:"customer_id,omitempty" minLength:"1" maxLength:"128" doc:"Required with the API key. A customer token brings its own."`
+	CustomerID string `json:"customer_id,omitempty" example:"c1" minLength:"1" maxLength:"128" doc:"Required with the API key. A customer token brings its own."`
 	Items      []line `json:"items,omitempty" minItems:"1" maxItems:"100" doc:"Priced from the catalogue."`
-	Amount     whole  `json:"amount,omitempty" minimum:"1" maximum:"999999999999999" doc:"In place of items, for a shop that keeps its own stock. In minor units."`
-	Currency   string `json:"currency,omitempty" doc:"The ISO 4217 code of amount."`
+	Amount     whole  `json:"amount,omitempty" example:"1999" minimum:"1" maximum:"999999999999999" doc:"In place of items, for a shop that keeps its own stock. In minor units."`
+	Currency   string `json:"currency,omitempty" example:"USD" doc:"The ISO 4217 code of amount."`
 	Deadline
 	Reference   string          `json:"reference,omitempty" maxLength:"128" doc:"The shop's own order number. Unique."`
 	Description string          `json:"description,omitempty" maxLength:"500" doc:"Shown to the buyer."`

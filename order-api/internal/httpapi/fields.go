@@ -56,7 +56,7 @@ func parseInstant(field, text string) (order.Instant, error) {
 
 // Deadline is how a request gives a deadline.
 type Deadline struct {
-	ExpiresIn whole  `json:"expires_in,omitempty" minimum:"1" maximum:"7776000" doc:"Seconds from now, up to 90 days."`
+	ExpiresIn whole  `json:"expires_in,omitempty" example:"900" minimum:"1" maximum:"7776000" doc:"Seconds from now, up to 90 days."`
 	ExpiresAt string `json:"expires_at,omitempty" minLength:"1" maxLength:"64" doc:"In place of expires_in: an RFC 3339 time with its zone."`
 }
 

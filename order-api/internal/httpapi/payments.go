@@ -23,7 +23,7 @@ const (
 )
 
 type paymentChoice struct {
-	Provider  string `json:"provider" maxLength:"64" doc:"One of those in GET /v1/providers."`
+	Provider  string `json:"provider" example:"stripe" maxLength:"64" doc:"One of those in GET /v1/providers."`
 	Method    string `json:"method,omitempty" maxLength:"64" doc:"Default: the provider's first."`
 	ReturnURL string `json:"return_url,omitempty" maxLength:"2000" doc:"Where the provider sends the buyer afterwards. Default: the checkout page."`
 	OpenID    string `json:"openid,omitempty" maxLength:"128" doc:"The buyer's id at WeChat, for jsapi and miniprogram."`

@@ -14,10 +14,10 @@ import (
 const productList = "products"
 
 type offer struct {
-	Name           string `json:"name" minLength:"1" maxLength:"200"`
-	Price          whole  `json:"price" minimum:"1" maximum:"1000000000000" doc:"Of one unit, in minor units: 1999 is $19.99."`
+	Name           string `json:"name" example:"Concert ticket" minLength:"1" maxLength:"200"`
+	Price          whole  `json:"price" example:"5900" minimum:"1" maximum:"1000000000000" doc:"Of one unit, in minor units: 1999 is $19.99."`
 	Currency       string `json:"currency" example:"USD" doc:"An ISO 4217 code."`
-	Stock          whole  `json:"stock" minimum:"0" maximum:"1000000000000" doc:"The total on offer, with the units that are held and sold."`
+	Stock          whole  `json:"stock" example:"100" minimum:"0" maximum:"1000000000000" doc:"The total on offer, with the units that are held and sold."`
 	MaxPerCustomer whole  `json:"max_per_customer,omitempty" minimum:"1" maximum:"1000000000000" doc:"Units held and sold, over all of a customer's orders."`
 	HoldSeconds    whole  `json:"hold_seconds,omitempty" minimum:"1" maximum:"7776000" doc:"Time to pay, for orders that give no deadline."`
 	SaleStartsAt   string `json:"sale_starts_at,omitempty" minLength:"1" maxLength:"64" doc:"An RFC 3339 time with its zone. Orders before it are refused."`

@@ -17,7 +17,7 @@ import (
 const defaultTokenLife, demoTokenLife = time.Hour, 24 * time.Hour
 
 type newCustomerToken struct {
-	CustomerID string `json:"customer_id" minLength:"1" maxLength:"128"`
+	CustomerID string `json:"customer_id" example:"c1" minLength:"1" maxLength:"128"`
 	ExpiresIn  whole  `json:"expires_in,omitempty" minimum:"1" maximum:"2592000" doc:"Seconds, up to 30 days. Default: an hour."`
 }
 
