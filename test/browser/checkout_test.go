@@ -71,21 +71,27 @@ func TestCheckoutWithQRCodesInChinese(t *testing.T) {
 	b.see(".notice", "此订单无法在本页支付")
 }
 
-func TestCheckoutOutlastsARestart(t *testing.T) {
+func TestPagesOutlastARestart(t *testing.T) {
 	t.Parallel()
 	s := shop{stack.Standalone(t), t}
 	order := s.create(client.NewOrder{})
 	b := newTab(t, phone, english)
 	b.visit(order.CheckoutURL)
 	b.see(".notice", "cannot be paid on this page")
+	operator := newTab(t, desktop, english)
+	s.signIn(operator)
 
 	s.APIs[0].Kill()
+	operator.click("[data-section=orders]")
+	operator.see("[role=alert]", "The server cannot be reached", "Try again")
+	operator.checkLayout("console-offline")
 	b.see(".notice", "The connection is lost")
 	s.APIs[0].Restart()
 	_, err := s.Shop.MarkPaid(t.Context(), order.ID, "till-7")
 	require.NoError(t, err)
 	b.see("[data-state=paid]")
 	b.seeCount(".notice", 0)
+	operator.see("tbody", order.ID, "Paid")
 }
 
 // TestFrontendOnAnotherOrigin runs the calls of the example in docs/frontend.md.

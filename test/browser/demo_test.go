@@ -218,7 +218,8 @@ func apiReference(t *testing.T, s shop) {
 			b.see(".route", strings.ToUpper(method)+" "+path)
 		}
 	}
-	b.see(".operation", "POST /v1/orders ", "Idempotency-Key", "expires_in", "curl")
+	b.see(".operation", "POST /v1/orders ", "Idempotency-Key", "expires_in")
+	b.see(".operation pre", "curl -X POST", s.URL+"/v1/orders/$ID/mark-paid", `"reference":`)
 	assert.Empty(t, must(b, chromedp.Evaluate[[]string](
 		`[...document.querySelectorAll('a[href^="#"]')].map(a => a.hash.slice(1)).filter(id => !document.getElementById(id))`)), "dead links")
 	b.checkLayout("docs")

@@ -53,7 +53,7 @@ export function refundNotices(order) {
   return order.payments.filter((payment) => payment.refund_reason).map((payment) => {
     const amount = money(payment.amount, payment.currency);
     const cause = {
-      order_closed: say(`Your payment of ${amount} arrived after the order had closed.`, `您支付的 ${amount} 在订单关闭后才到账。`),
+      order_closed: say(`Your payment of ${amount} was confirmed after the order had closed.`, `您支付的 ${amount} 在订单关闭后才确认到账。`),
       second_payment: say(`You paid ${amount} a second time.`, `您重复支付了 ${amount}。`),
       wrong_amount: say(`Your payment of ${amount} does not match the order.`, `您支付的 ${amount} 与订单金额不符。`),
     }[payment.refund_reason];

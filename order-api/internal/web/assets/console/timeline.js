@@ -10,7 +10,7 @@ const actors = {
   shop: say("by the shop", "商家"),
   customer: say("by the customer", "客户"),
   operator: say("by an operator", "运营人员"),
-  provider: say("from the provider", "支付渠道"),
+  provider: say("via the provider", "支付渠道"),
   lapse: say("by Lapse", "Lapse"),
 };
 
@@ -27,7 +27,7 @@ export async function loadEvents(orderID) {
 }
 
 /** Returns [tone, title, detail]. */
-function describe(event) {
+function describe(event, waited) {
   const order = event.data;
   const payment = order.payments.find(({ id }) => id === event.payment_id);
   const paymentText = payment && [providerName(payment.provider), money(payment.amount, payment.currency), payment.reference].filter(Boolean).join(" · ");
@@ -45,7 +45,9 @@ function describe(event) {
     case "order.closed": {
       if (cancelled) return ["plain", say("Cancelled", "已取消")];
       const [late, trigger] = [span(Date.parse(order.closed_at) - Date.parse(order.expires_at)), triggers[order.closed_by]];
-      return ["plain", say("Expired", "已过期"), say(`Closed ${late} after the deadline, through ${trigger}`, `截止后 ${late}关闭，由${trigger}触发`)];
+      return ["plain", say("Expired", "已过期"), waited
+        ? say(`Closed after waiting ${late} for the provider`, `等待支付渠道 ${late}后关闭`)
+        : say(`Closed ${late} after the deadline, by ${trigger}`, `截止后 ${late}关闭，由${trigger}触发`)];
     }
     case "payment.opened": return ["info", say("Payment started", "发起支付"), paymentText];
     case "payment.late": return ["warn", say("Payment to be refunded", "收到需退回的款项"), paymentText];
@@ -56,8 +58,9 @@ function describe(event) {
 }
 
 export function timeline(events) {
+  const waited = events.some(({ type }) => type === "order.closing");
   return h("ol.timeline", events.map((event) => {
-    const [tone, title, detail] = describe(event);
+    const [tone, title, detail] = describe(event, waited);
     return h(`li.${tone}`, { "data-type": event.type },
       h("div.spread",
         h("span", h("strong", title), " ", h("small", actors[event.actor])),

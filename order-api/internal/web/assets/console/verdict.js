@@ -24,8 +24,8 @@ function orderStory(order) {
   if (order.status === "unpaid") return say(`The order can be paid until ${deadline}.`, `订单可在 ${deadline} 前支付。`);
   const cause = order.close_reason === "cancelled"
     ? say("The order was cancelled.", "订单已被取消。")
-    : say(`The order was not paid by its deadline, ${deadline}.`, `订单在截止时间 ${deadline} 前未支付。`);
-  const released = order.status === "closed" && order.items.length > 0 && say("Its stock was released.", "库存已释放。");
+    : say(`No payment was confirmed by the deadline, ${deadline}.`, `订单在截止时间 ${deadline} 前未确认收款。`);
+  const released = order.status === "closed" && order.items.length > 0 && say("The stock was released.", "库存已释放。");
   return sentences(cause, released);
 }
 
@@ -38,7 +38,7 @@ function strayStory(order, payment) {
   }
   if (payment.refund_reason === "second_payment") return say(`${source} reported a second payment, of ${amount}.`, `${source}报告了一笔重复付款 ${amount}。`);
   const delay = span(Math.max(0, Date.parse(payment.paid_at) - Date.parse(order.closed_at)));
-  return say(`${source} reported a payment of ${amount}. That news came ${delay} after the order had closed.`, `订单关闭 ${delay}后，${source}才报告收款 ${amount}。`);
+  return say(`${source} reported a payment of ${amount} after the order had closed (${delay} later).`, `订单关闭 ${delay}后，${source}才报告收款 ${amount}。`);
 }
 
 function strayVerdict(order, payment) {

@@ -70,6 +70,9 @@ function operationCard(spec, operation) {
   const body = schemaOf(operation.requestBody);
   const bodyFields = propertiesOf(resolve(spec, body));
   const accepted = (operation.security ?? spec.security ?? []).flatMap(Object.keys);
+  const example = bodyFields.length > 0 && exampleOf(spec, body);
+  // An empty body, where the schema gives no example, would only be refused.
+  const runnable = accepted.length > 0 && operation.path.startsWith("/") && JSON.stringify(example) !== "{}";
   return h("section.card.stack.operation", { id: operation.anchor },
     h("div.spread", h("h3", operation.summary), h("span.row", accepted.map((name) => badge("plain", name)))),
     h("div.row.route", badge(methodTones[operation.method], operation.method.toUpperCase()), h("code", operation.path)),
@@ -78,7 +81,7 @@ function operationCard(spec, operation) {
     bodyFields.length > 0 && part(say("Body", "请求体"), fieldList(bodyFields)),
     part(say("Responses", "响应"), h("ul.responses", Object.entries(operation.responses ?? {}).map(([status, response]) =>
       h("li", badge(status.startsWith("2") ? "good" : "plain", status), h("div", prose(response.description)), schemaOf(response) && h("small", typeOf(schemaOf(response))))))),
-    accepted.length > 0 && operation.path.startsWith("/") && h("pre", curl(operation, bodyFields.length > 0 && exampleOf(spec, body))));
+    runnable && h("pre", curl(operation, example)));
 }
 
 function curl({ method, path }, body) {
@@ -86,6 +89,6 @@ function curl({ method, path }, body) {
   return [
     `curl ${method === "get" ? "" : `-X ${method.toUpperCase()} `}"${target}"`,
     `-H "Authorization: Bearer $LAPSE_API_KEY"`,
-    body && `--json '${JSON.stringify(body)}'`,
+    body && `-d '${JSON.stringify(body)}'`,
   ].filter(Boolean).join(" \\\n  ");
 }

@@ -3,9 +3,9 @@ import { h } from "../lib/dom.js";
 import { say } from "../lib/language.js";
 
 const bounds = {
-  minimum: say("at least", "最小值"), maximum: say("at most", "最大值"),
-  minLength: say("shortest", "最短"), maxLength: say("longest", "最长"),
-  minItems: say("fewest items", "最少项数"), maxItems: say("most items", "最多项数"),
+  minimum: say("min", "最小值"), maximum: say("max", "最大值"),
+  minLength: say("min length", "最短"), maxLength: say("max length", "最长"),
+  minItems: say("min items", "最少项数"), maxItems: say("max items", "最多项数"),
   pattern: say("pattern", "格式"), default: say("default", "默认值"),
 };
 

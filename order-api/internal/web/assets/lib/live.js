@@ -61,9 +61,8 @@ export function follow(id, { token, signal, onOrder, onError }) {
     if (source || document.hidden || signal?.aborted) return;
     source = new EventSource(address(`v1/orders/${id}/stream`, { token }));
     source.onmessage = (event) => {
-      const order = parse(event.data);
-      if (order.status === "unpaid" || order.version > latest.version) retry = firstRetry;
-      accept(order);
+      retry = firstRetry;
+      accept(parse(event.data));
     };
     source.onerror = readAgainSoon; // EventSource itself gives up after an HTTP error
   }
