@@ -31,6 +31,8 @@ func TestBodiesAsPeopleSaveThem(t *testing.T) {
 		"CRLF":                {asJSON, strings.ReplaceAll(savedBody, "\n", "\r\n")},
 		"lower-case currency": {asJSON, strings.Replace(savedBody, "EUR", "eur", 1)},
 		"escaped letters":     {asJSON, strings.Replace(savedBody, "ë", `\u00eb`, 1)},
+		"a whole float":       {asJSON, strings.Replace(savedBody, "1999", "1999.0", 1)},
+		"an exponent":         {asJSON, strings.Replace(savedBody, "1999", "1.999e3", 1)},
 		"null for unset":      {asJSON, strings.Replace(savedBody, "{", `{"items":null,"reference":null,"expires_at":null,"expires_in":null,"metadata":null,"payment":null,`, 1)},
 		"a charset":           {"Application/JSON; charset=UTF-8", savedBody},
 		"curl -d":             {"application/x-www-form-urlencoded", savedBody},
@@ -46,6 +48,9 @@ func TestBodiesAsPeopleSaveThem(t *testing.T) {
 
 	product := byteOrderMark + "{\"name\":\"Mug\",\r\n\"price\":1,\"currency\":\"usd\",\"stock\":1}\r\n"
 	assert.Equal(t, "USD", must(client.Decode[client.Product](s.Do(ctx, http.MethodPut, "/v1/products/"+unique("sku"), []byte(product))))(t).Currency)
+	floats := `{"customer_id":"c","items":[{"sku":"` + s.stock(5) + `","quantity":2.0}],"expires_in":900.0,"reminders":[{"name":"a","after":60.0}]}`
+	o := must(client.Decode[client.Order](s.post("/v1/orders", floats), nil))(t)
+	assert.Equal(t, []int64{2, 900_000, 60}, []int64{o.Items[0].Quantity, o.RemainingMS, o.Reminders[0].After})
 	assert.Equal(t, "ok", answer(s.post("/v1/orders/"+s.create(s.bare()).ID+"/cancel", "{}"), nil), "an action that takes no body")
 }
 

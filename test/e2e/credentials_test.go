@@ -54,6 +54,7 @@ var routes = map[string]route{
 	"GET /v1/stats":                   {theShop, "", 200},
 	"GET /v1/deliveries":              {theShop, "", 200},
 	"POST /v1/deliveries/{id}/resend": {theShop, "", 404},
+	"DELETE /v1/deliveries/{id}":      {theShop, "", 204},
 	"POST /v1/customer-tokens":        {theShop, `{"customer_id":"c"}`, 201},
 	// No credential of Lapse's stands in for the provider's own.
 	"POST /v1/callbacks/{provider}": {anyone, `{"payment_id":"p"}`, 401},

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -39,11 +40,16 @@ func TestAShortOrderDoesNotWaitBehindLongOnes(t *testing.T) {
 func TestTheTimerFollowsAMovedDeadline(t *testing.T) {
 	onBoth(t, func(t *testing.T, s shop) {
 		earlier := s.expire(s.create(s.bare()).ID)
-		later := s.createDue(5, s.bare())
-		deadline := later.ExpiresAt.Add(2 * time.Second)
-		for range 2 {
-			assert.Equal(t, deadline, must(s.api(1).Extend(ctx, later.ID, client.Deadline{ExpiresAt: deadline}))(t).ExpiresAt)
-		}
+		var later client.Order
+		var deadline time.Time
+		inTime(t, func(seconds int64) error {
+			later = s.createDue(seconds, s.bare())
+			deadline = later.ExpiresAt.Add(time.Second)
+			return errors.Join(together(2, func(i int) error {
+				_, err := s.api(i).Extend(ctx, later.ID, client.Deadline{ExpiresAt: deadline})
+				return err
+			})...)
+		})
 		assert.Less(t, s.assertExpired(earlier.ID, "timer").ClosedAt.Sub(earlier.ExpiresAt), tooLate)
 		assert.Equal(t, deadline, s.assertExpired(later.ID, "timer").ExpiresAt)
 		s.assertHistory(later.ID, "order.created", "order.extended", "order.closed")
@@ -53,8 +59,13 @@ func TestTheTimerFollowsAMovedDeadline(t *testing.T) {
 func TestAPaidOrderOutlivesItsDeadline(t *testing.T) {
 	onBoth(t, func(t *testing.T, s shop) {
 		sku := s.stock(1)
-		paid := must(s.MarkPaid(ctx, s.createDue(5, s.one(sku)).ID, "receipt"))(t)
-		s.assertExpired(s.createDue(5, s.bare()).ID, "timer")
+		var paid client.Order
+		inTime(t, func(seconds int64) (err error) {
+			paid, err = s.MarkPaid(ctx, s.createDue(seconds, s.one(sku)).ID, "receipt")
+			return err
+		})
+		sleepPast(paid.ExpiresAt)
+		s.assertExpired(s.createDue(1, s.bare()).ID, "timer")
 		assert.Equal(t, paid, must(s.MarkPaid(ctx, paid.ID, "receipt"))(t))
 		s.assertUnits(sku, client.Units{Sold: 1})
 	})

@@ -54,8 +54,12 @@ func TestAReplayAfterTheDeadlineReturnsTheClosedOrder(t *testing.T) {
 	onBoth(t, func(t *testing.T, s shop) {
 		sku := s.stock(1)
 		request := s.one(sku)
-		request.Key, request.ExpiresAt = unique("key"), time.Now().Add(5*time.Second)
-		o := s.create(request)
+		var o client.Order
+		inTime(t, func(seconds int64) (err error) {
+			request.Key, request.ExpiresAt = unique("key"), time.Now().Add(time.Duration(seconds)*time.Second)
+			o, err = s.Create(ctx, request)
+			return err
+		})
 		sleepPast(o.ExpiresAt)
 		replayed := s.create(request)
 		assert.Equal(t, []string{o.ID, client.Closed}, []string{replayed.ID, replayed.Status})

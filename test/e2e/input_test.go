@@ -29,7 +29,7 @@ func (s shop) assertRefusals(method, path string, fill *strings.Replacer, refusa
 			problem := problemOf(s.t, response.Err())
 			assert.Contains(s.t, problem.Detail, problem.Field)
 			assert.NotRegexp(s.t, `Go (struct|value)|int64|json:|\de\+\d`, problem.Detail)
-			assert.Less(s.t, len(problem.Detail), 400)
+			assert.Less(s.t, len(problem.Detail), 400, "%.200s", problem.Detail)
 		}
 	}
 }
@@ -50,6 +50,9 @@ func TestBadOrdersNameTheFieldAndChangeNothing(t *testing.T) {
 			{`{$ok} {$ok}`, malformed},
 			{`customer_id=c&amount=5`, malformed},
 			{strings.Repeat("[", 20_000), malformed},
+			{`{$who,"amount":5,"amount":500,"currency":"CNY"}`, malformed},
+			{`{$ok,"reference":"\ud83d"}`, malformed},
+			{`{$who,"amount":1e400,"currency":"CNY"}`, malformed},
 			{`{$ok,"description":` + text(64<<10) + `}`, "413 body_too_large"},
 			{`[{$ok}]`, invalid + "body"},
 			{`null`, invalid + "body"},
@@ -71,7 +74,7 @@ func TestBadOrdersNameTheFieldAndChangeNothing(t *testing.T) {
 			{`{$who,"items":[{$sku,"quantity":0}]}`, invalid + "items[0].quantity"},
 			{`{$who,"items":[$line,{$sku,"quantity":-1}]}`, invalid + "items[1].quantity"},
 			{`{$who,"items":[{$sku,"quantity":1.5}]}`, invalid + "items[0].quantity"},
-			{`{$who,"items":[$line,{$sku,"quantity":1.0}]}`, invalid + "items[1].quantity"},
+			{`{$who,"items":[$line,{$sku,"quantity":1.5}]}`, invalid + "items[1].quantity"},
 			{`{$who,"items":[{$sku,"quantity":"1"}]}`, invalid + "items[0].quantity"},
 			{`{$who,"items":[{$sku,"quantity":null}]}`, invalid + "items[0].quantity"},
 			{`{$who,"items":[{$sku,"quantity":1000001}]}`, invalid + "items[0].quantity"},
@@ -88,7 +91,7 @@ func TestBadOrdersNameTheFieldAndChangeNothing(t *testing.T) {
 
 			{`{$ok,"expires_in":0}`, invalid + "expires_in"},
 			{`{$ok,"expires_in":-1}`, invalid + "expires_in"},
-			{`{$ok,"expires_in":900.0}`, invalid + "expires_in"},
+			{`{$ok,"expires_in":900.5}`, invalid + "expires_in"},
 			{`{$ok,"expires_in":"30m"}`, invalid + "expires_in"},
 			{`{$ok,"expires_in":7776001}`, invalid + "expires_in"},
 			{`{$ok,"expires_in":18446744074}`, invalid + "expires_in"},

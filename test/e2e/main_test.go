@@ -39,6 +39,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "24"); err != nil {
 		log.Fatal(err)
 	}
+	http.DefaultClient.Transport = retrying{http.DefaultTransport} // for the simulators' callbacks
 	wholeRun.failed = m.Run() != 0
 	for _, cleanup := range slices.Backward(wholeRun.cleanups) {
 		cleanup()
@@ -52,6 +53,12 @@ func TestMain(m *testing.M) {
 func onBoth(t *testing.T, test func(*testing.T, shop)) {
 	t.Helper()
 	t.Parallel()
+	aloneOnBoth(t, test)
+}
+
+// aloneOnBoth is onBoth for a test whose load would starve the others, or whose timing they would spoil.
+func aloneOnBoth(t *testing.T, test func(*testing.T, shop)) {
+	t.Helper()
 	for name, shared := range map[string]*installation{"lapse": onSQLite, "services": onMySQL} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

@@ -59,9 +59,16 @@ func TestPayingAgainReturnsTheOpenPayment(t *testing.T) {
 
 func TestAnExpiredLinkIsReplaced(t *testing.T) {
 	onBoth(t, func(t *testing.T, s shop) {
-		o := s.createDue(5, s.bare())
-		first := s.openPayment(o.ID)
-		must(s.Extend(ctx, o.ID, client.Deadline{ExpiresIn: 600}))(t)
+		var o client.Order
+		var first string
+		inTime(t, func(seconds int64) error {
+			o = s.createDue(seconds, s.bare())
+			link, err := s.Pay(ctx, o.ID, client.Checkout{Provider: "gateway"})
+			if first = link.ID; err == nil {
+				_, err = s.Extend(ctx, o.ID, client.Deadline{ExpiresIn: 600})
+			}
+			return err
+		})
 		sleepPast(o.ExpiresAt)
 		second := s.openPayment(o.ID)
 		s.payAndCallBack(second)

@@ -37,6 +37,17 @@ func TestPutReplacesAnOfferAndKeepsItsUnits(t *testing.T) {
 	})
 }
 
+func TestAProductCanBeReadEditedAndPutBack(t *testing.T) {
+	t.Parallel()
+	s := onSQLite.open(t)
+	sku := s.offer(client.Offer{Stock: 5, MaxPerCustomer: 2})
+	edited := strings.Replace(string(s.get("/v1/products/"+sku).Body), `"stock":5`, `"stock":9`, 1)
+	s.create(s.one(sku))
+	product := must(client.Decode[client.Product](call(t, s.Client, "PUT /v1/products/"+sku, edited), nil))(t)
+	assert.Equal(t, int64(2), product.MaxPerCustomer)
+	assert.Equal(t, client.Units{Available: 8, Held: 1}, product.Units, "the counters that were read are ignored")
+}
+
 func TestProductsAreListedOnceEachAndSKUsKeepTheirCase(t *testing.T) {
 	onBoth(t, func(t *testing.T, s shop) {
 		upper := unique("CASE")

@@ -12,12 +12,14 @@ import (
 )
 
 func TestAPaymentAtTheDeadlineIsKeptOrRefused(t *testing.T) {
-	onBoth(t, func(t *testing.T, s shop) {
+	aloneOnBoth(t, func(t *testing.T, s shop) {
 		const count = 200
 		sku := s.stock(count)
 		request := s.one(sku)
 		request.ExpiresIn = 2
 		answers := together(count, func(i int) map[string]int {
+			// In one burst the payments would queue, and all be late.
+			time.Sleep(time.Duration(i) * 10 * time.Millisecond)
 			o, err := s.api(i).Create(ctx, request)
 			if !assert.NoError(t, err) {
 				return nil
@@ -73,7 +75,7 @@ func TestParallelBuyersGetExactlyTheStock(t *testing.T) {
 }
 
 func TestOrdersForTwoProductsInEitherOrderDoNotDeadlock(t *testing.T) {
-	onBoth(t, func(t *testing.T, s shop) {
+	aloneOnBoth(t, func(t *testing.T, s shop) {
 		const buyers, rounds = 12, 10
 		x, y := s.stock(buyers*rounds), s.stock(buyers*rounds)
 		together(buyers, func(i int) error {
@@ -83,7 +85,8 @@ func TestOrdersForTwoProductsInEitherOrderDoNotDeadlock(t *testing.T) {
 			}
 			// The later rounds meet the closes of the earlier ones.
 			for range rounds {
-				_, err := s.api(i).Create(ctx, request)
+				// No retry, which would hide a deadlock.
+				_, err := s.stack.APIs[i%len(s.stack.APIs)].Shop.Create(ctx, request)
 				assert.NoError(t, err)
 				time.Sleep(poll)
 			}

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"errors"
 	"testing"
 	"time"
 
@@ -41,24 +42,42 @@ func TestEachReminderFiresOnceAndNotEarly(t *testing.T) {
 
 func TestAReminderBeforeTheDeadlineFollowsIt(t *testing.T) {
 	onBoth(t, func(t *testing.T, s shop) {
-		for name, test := range map[string]struct{ before, expiresIn int64 }{"earlier": {60, 62}, "later": {1795, 1802}} {
-			id := s.createWith(client.Reminder{Name: name, Before: test.before}).ID
-			due := must(s.Extend(ctx, id, client.Deadline{ExpiresIn: test.expiresIn}))(t).ExpiresAt.Add(-time.Duration(test.before) * time.Second)
-			assert.WithinRange(t, s.awaitEvent(id, "order.reminder").CreatedAt, due, due.Add(tooLate), name)
+		earlier := must(s.Extend(ctx, s.createWith(client.Reminder{Name: "earlier", Before: 60}).ID, client.Deadline{ExpiresIn: 61}))(t)
+		var later client.Order
+		inTime(t, func(seconds int64) error {
+			o := s.createWith(client.Reminder{Name: "later", Before: 1800 - seconds})
+			later = must(s.Extend(ctx, o.ID, client.Deadline{ExpiresIn: 1801}))(t)
+			return unreminded(later)
+		})
+		for _, o := range []client.Order{earlier, later} {
+			due := o.ExpiresAt.Add(-time.Duration(o.Reminders[0].Before) * time.Second)
+			assert.WithinRange(t, s.awaitEvent(o.ID, "order.reminder").CreatedAt, due, due.Add(tooLate), o.Reminders[0].Name)
 		}
 	})
 }
 
 func TestOnlyAlwaysRemindersOutliveTheUnpaidOrder(t *testing.T) {
 	onBoth(t, func(t *testing.T, s shop) {
-		reminders := []client.Reminder{{Name: "pay-now", After: 5}, {Name: "survey", After: 6, Always: true}}
-		paid := must(s.MarkPaid(ctx, s.createWith(reminders...).ID, "receipt"))(t)
-		closed := must(s.Cancel(ctx, s.createWith(reminders...).ID))(t)
+		var paid, closed client.Order
+		inTime(t, func(seconds int64) error {
+			reminders := []client.Reminder{{Name: "pay-now", After: seconds}, {Name: "survey", After: seconds + 1, Always: true}}
+			paid = must(s.MarkPaid(ctx, s.createWith(reminders...).ID, "receipt"))(t)
+			closed = must(s.Cancel(ctx, s.createWith(reminders...).ID))(t)
+			return errors.Join(unreminded(paid), unreminded(closed))
+		})
 		for _, o := range []client.Order{paid, closed} {
 			assert.Equal(t, o.Status, s.awaitEvent(o.ID, "order.reminder").Data.Status)
 			assert.Equal(t, []string{"survey"}, s.reminded(o.ID))
 		}
 	})
+}
+
+// unreminded checks that an order's first change came before any reminder.
+func unreminded(changed client.Order) error {
+	if changed.Version > 2 {
+		return errors.New("a reminder came first")
+	}
+	return nil
 }
 
 func TestTheDefaultDeadlineAndReminders(t *testing.T) {

@@ -140,14 +140,12 @@ func TestAConsumerThatStopsLeavesItsOrdersToTheOther(t *testing.T) {
 	const count = 60
 	s := newShop(t, stack.Services(t, 1, 2, stack.Env{"LAPSE_SWEEP_INTERVAL": "0"}))
 	sku := s.stock(count)
-	first := time.Now().Add(5 * time.Second)
-	answers := together(count, func(i int) string {
-		request := s.one(sku)
-		request.ExpiresAt = first.Add(time.Duration(i) * 20 * time.Millisecond)
-		return answer(s.Create(ctx, request))
-	})
-	require.Equal(t, map[string]int{"ok": count}, tally(answers))
-	sleepPast(first)
+	var last client.Order
+	for range count {
+		last = s.createDue(2, s.one(sku))
+	}
+	// The last hop is waited out in a consumer, with the message not yet acknowledged.
+	sleepPast(last.ExpiresAt.Add(-200 * time.Millisecond))
 	s.stack.Consumers[0].Term()
 	s.awaitReleased(sku)
 	s.assertUnits(sku, client.Units{Available: count})

@@ -40,7 +40,7 @@ type shop struct {
 }
 
 func newShop(t *testing.T, s *stack.Stack) shop {
-	return shop{Client: s.Shop, t: t, stack: s, feed: newFeed(), customer: unique("customer")}
+	return shop{Client: patient(s.Shop), t: t, stack: s, feed: newFeed(), customer: unique("customer")}
 }
 
 // ownLapse starts a `lapse` with a gateway, for a test that needs other settings or stops the process.
@@ -59,7 +59,7 @@ func (s shop) in(t *testing.T) shop {
 }
 
 // api spreads calls over the instances of the API.
-func (s shop) api(i int) *client.Client { return s.stack.APIs[i%len(s.stack.APIs)].Shop }
+func (s shop) api(i int) *client.Client { return patient(s.stack.APIs[i%len(s.stack.APIs)].Shop) }
 
 // stock puts a new product on sale and returns its SKU.
 func (s shop) stock(units int64) string {
@@ -198,16 +198,6 @@ func problemOf(t *testing.T, err error) *client.Problem {
 	return problem
 }
 
-// await reports whether the condition came to hold. It calls it on the test's goroutine, so it may use require.
-func await(condition func() bool) bool {
-	for limit := time.Now().Add(stack.Patience); time.Now().Before(limit); time.Sleep(poll) {
-		if condition() {
-			return true
-		}
-	}
-	return false
-}
-
 // together makes count calls at once, and returns their results in order.
 func together[T any](count int, call func(i int) T) []T {
 	results := make([]T, count)
@@ -256,6 +246,3 @@ func query(pairs ...string) url.Values {
 }
 
 func unique(prefix string) string { return prefix + "-" + rand.Text()[:10] }
-
-// sleepPast waits until an instant has passed. The servers share this machine's clock.
-func sleepPast(instant time.Time) { time.Sleep(time.Until(instant) + 20*time.Millisecond) }
