@@ -51,10 +51,10 @@ func decodeJSON(body []byte, into any) error {
 	}
 	err := json.Unmarshal(bytes.TrimPrefix(body, []byte("\ufeff")), into)
 	if fault, known := errors.AsType[*jsontext.SyntacticError](err); known {
-		return fmt.Errorf("%w, at byte %d %s", fault.Err, fault.ByteOffset, fault.JSONPointer)
+		return fmt.Errorf("%w, at byte %d %.100s", fault.Err, fault.ByteOffset, fault.JSONPointer)
 	}
 	if fault, known := errors.AsType[*json.SemanticError](err); known {
-		return fmt.Errorf("the value at %s is out of range", fault.JSONPointer)
+		return fmt.Errorf("the value at %.100s is out of range", fault.JSONPointer)
 	}
 	return err
 }
