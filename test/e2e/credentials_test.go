@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lapse/test/client"
+	"lapse/test/stack"
 )
 
 // audience is who may call a route. Each includes those before it.
@@ -67,7 +68,7 @@ type credential struct {
 	owner  bool     // of the order in the path
 }
 
-// credentials lists those that are refused most often first, so that the test sees an untouched order after them.
+// credentials lists the strangers' first, so that the test can see that they left the order untouched.
 func (s shop) credentials(o client.Order) []credential {
 	s.t.Helper()
 	stranger, hour := s.in(s.t), time.Now().Add(time.Hour).Unix()
@@ -80,13 +81,13 @@ func (s shop) credentials(o client.Order) []credential {
 		{"none", s.As(""), anyone, false},
 		{"a wrong key", s.As(strings.ToLower(apiKey)), anyone, false},
 		{"both keys joined", s.As(apiKey + "," + nextAPIKey), anyone, false},
-		{"the gateway's secret", s.As("").With("Authorization", "Basic "+s.gateway.Env()["LAPSE_GATEWAY_SECRET"]), anyone, false},
+		{"the token secret", s.As(tokenSecret), anyone, false},
 		{"an expired token", s.As(signToken("HS256", fmt.Sprintf(`{"sub":%q,"exp":%d}`, s.customer, hour-7200), tokenSecret)), anyone, false},
 		{"a token without an expiry", s.As(signToken("HS256", fmt.Sprintf(`{"sub":%q}`, s.customer), tokenSecret)), anyone, false},
 		{"a token without a customer", s.As(signToken("HS256", fmt.Sprintf(`{"exp":%d}`, hour), tokenSecret)), anyone, false},
 		{"a token signed otherwise", s.As(signToken("HS256", claims, apiKey)), anyone, false},
 		{"an unsigned token", s.As(unsigned[:strings.LastIndex(unsigned, ".")+1]), anyone, false},
-		{"a link moved to this order", s.As(strings.ReplaceAll(strangersLink.CheckoutToken(), strangersLink.ID, o.ID) + "0"), anyone, false},
+		{"a link moved to this order", s.As(strings.ReplaceAll(strangersLink.CheckoutToken(), strangersLink.ID, o.ID)), anyone, false},
 		{"a token as the cookie", withCookie(signToken("HS256", claims, tokenSecret)), anyone, false},
 		{"the cookie as a bearer", s.As(cookie.Value), anyone, false},
 		{"another order's link", s.As(strangersLink.CheckoutToken()), checkoutLinks, false},
@@ -151,7 +152,7 @@ func TestEveryRouteAgainstEveryCredential(t *testing.T) {
 					} else {
 						assert.Equal(t, r.status, response.Status, "%s: %s", c.name, response.Body)
 					}
-					if c.name == "a customer whose id differs in case" {
+					if !c.owner && c.kind != anyone {
 						assert.Equal(t, 1, s.order(o.ID).Version, "a stranger changed the order")
 					}
 				}
@@ -234,4 +235,20 @@ func TestThePublicPortShowsNoMetricsAndNoDemo(t *testing.T) {
 		}
 		assert.Equal(t, http.StatusNotFound, call(t, s.stack.APIs[0].Admin, "GET /debug/pprof/", "").Status, "profiling is off by default")
 	})
+}
+
+func TestRetiringAKeyEndsItsSessionsAndNothingElse(t *testing.T) {
+	t.Parallel()
+	s := ownLapse(t, stack.Env{"LAPSE_API_KEY": apiKey + "," + nextAPIKey})
+	o, buyer := s.create(s.bare()), s.buyer()
+	operator := func(key string) *client.Client {
+		cookie := s.logIn(key)
+		return s.As("").With("Cookie", cookie.Name+"="+cookie.Value)
+	}
+	retired, kept := []*client.Client{s.Client, operator(apiKey)}, []*client.Client{s.As(nextAPIKey), operator(nextAPIKey), buyer, s.As(o.CheckoutToken())}
+
+	s.stack.APIs[0].Restart(stack.Env{"LAPSE_API_KEY": nextAPIKey})
+	read := func(caller *client.Client) string { return answer(caller.Order(ctx, o.ID)) }
+	assert.Equal(t, []string{"401 unauthorized", "401 unauthorized"}, each(retired, read))
+	assert.Equal(t, []string{"ok", "ok", "ok", "ok"}, each(kept, read))
 }

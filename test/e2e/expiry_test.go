@@ -26,14 +26,14 @@ func (s shop) assertExpired(id, by string) client.Order {
 
 func TestAShortOrderDoesNotWaitBehindLongOnes(t *testing.T) {
 	onBoth(t, func(t *testing.T, s shop) {
-		sku := s.stock(3)
+		sku := s.stock(2)
 		long := s.createDue(1800, s.one(sku))
-		s.createDue(60, s.one(sku))
+		s.createDue(60, s.bare())
 		short := s.assertExpired(s.createDue(2, s.one(sku)).ID, "timer")
 		assert.Equal(t, 2*time.Second, short.ExpiresAt.Sub(short.CreatedAt))
 		assert.Less(t, short.ClosedAt.Sub(short.ExpiresAt), tooLate)
 		assert.Equal(t, client.Unpaid, s.order(long.ID).Status)
-		s.assertUnits(sku, client.Units{Available: 1, Held: 2})
+		s.assertUnits(sku, client.Units{Available: 1, Held: 1})
 	})
 }
 

@@ -21,7 +21,7 @@ type feed struct {
 }
 
 func newFeed() *feed {
-	return &feed{query: query("limit", "1000"), byOrder: map[string][]client.Event{}}
+	return &feed{query: query("limit", "200"), byOrder: map[string][]client.Event{}}
 }
 
 // of reads on, unless another test just has, and returns one order's events.

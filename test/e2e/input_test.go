@@ -159,7 +159,7 @@ func TestBadProductsNameTheFieldAndChangeNothing(t *testing.T) {
 }
 
 func TestBadActionsNameTheFieldAndChangeNothing(t *testing.T) {
-	onBoth(t, func(t *testing.T, s shop) {
+	onBoth(t, func(_ *testing.T, s shop) {
 		id := s.create(s.bare()).ID
 		for path, refusals := range map[string][]refusal{
 			"/v1/orders/" + id + "/mark-paid": {

@@ -71,6 +71,10 @@ func TestTheWireFormat(t *testing.T) {
 		assert.Contains(t, string(created.Body), `"payments":[]`)
 		assert.JSONEq(t, `{"data":[],"next_cursor":null}`, string(s.get("/v1/orders?customer_id="+s.customer).Body))
 
+		wrongMethod := call(t, s.With("X-Request-Id", "mine-1"), "DELETE /v1/orders", "")
+		assert.Equal(t, "405 method_not_allowed", answer(wrongMethod, nil))
+		assert.Equal(t, []string{"GET, POST", "mine-1"}, []string{wrongMethod.Header.Get("Allow"), wrongMethod.Header.Get("X-Request-Id")})
+
 		for path, want := range map[string]string{
 			"/v1/orders/01JH8ZK3V9Q2M7T4X6B5N0C1DE": "404 not_found",
 			"/v1/orders/%E8%AE%A2%FF":               "404 not_found",

@@ -4,7 +4,6 @@ import (
 	"encoding/base64"
 	"image/png"
 	"net/http"
-	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -224,6 +223,18 @@ func TestWeChatAlipayAndStripe(t *testing.T) {
 		assert.Len(t, s.order(id).Payments, 2)
 	})
 
+	run("an order opens only so many payments", func(t *testing.T, s shop) {
+		id := s.create(s.bare()).ID
+		checkouts := []client.Checkout{{Provider: "wechat"}, {Provider: "wechat", Method: "h5"}}
+		var last client.PaymentLink
+		for i := range 20 {
+			last = pay(s, id, checkouts[i%2])
+		}
+		assert.Equal(t, "409 too_many_payments", answer(s.Pay(ctx, id, checkouts[0])))
+		assert.Equal(t, last, pay(s, id, checkouts[1]))
+		assert.NoError(t, providers["wechat"].Pay(last.ID), "the last one stays payable")
+	})
+
 	run("an Alipay code that is scanned after the close is refunded", func(t *testing.T, s shop) {
 		id := s.create(s.bare()).ID
 		link := pay(s, id, client.Checkout{Provider: "alipay"})
@@ -250,10 +261,4 @@ func TestWeChatAlipayAndStripe(t *testing.T) {
 		assert.Equal(t, 4, status/100, "HTTP %d", status)
 		assert.Equal(t, client.Unpaid, s.orders()[0].Status)
 	})
-}
-
-// loseReply lets the provider act, and tells Lapse that it did not.
-func loseReply(w http.ResponseWriter, r *http.Request, provider http.Handler) {
-	provider.ServeHTTP(httptest.NewRecorder(), r)
-	w.WriteHeader(http.StatusBadGateway)
 }

@@ -13,7 +13,9 @@ import (
 
 func TestAPaymentAtTheDeadlineIsKeptOrRefused(t *testing.T) {
 	aloneOnBoth(t, func(t *testing.T, s shop) {
-		const count = 200
+		// 200 are paid within 100 ms either side of the deadline. On a slow machine those are all late, so 20 start earlier.
+		const count = 220
+		lead := func(i int) time.Duration { return time.Duration(max(120-i, (21-i)*80)) * time.Millisecond }
 		sku := s.stock(count)
 		request := s.one(sku)
 		request.ExpiresIn = 2
@@ -24,7 +26,7 @@ func TestAPaymentAtTheDeadlineIsKeptOrRefused(t *testing.T) {
 			if !assert.NoError(t, err) {
 				return nil
 			}
-			time.Sleep(time.Until(o.ExpiresAt.Add(time.Duration(i-count/2) * time.Millisecond)))
+			time.Sleep(time.Until(o.ExpiresAt.Add(-lead(i))))
 			return tally(append(together(2, func(j int) string { return answer(s.api(j).MarkPaid(ctx, o.ID, o.ID)) }), o.ID))
 		})
 		s.awaitReleased(sku)

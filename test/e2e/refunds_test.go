@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -27,7 +28,7 @@ func (s shop) assertRefunded(provider simulator.Simulator, orderID, paymentID, r
 }
 
 func TestMoneyThatComesAfterTheStockHasGoneIsRefunded(t *testing.T) {
-	onBoth(t, func(t *testing.T, s shop) {
+	onBoth(t, func(_ *testing.T, s shop) {
 		sku := s.stock(1)
 		first := s.one(sku)
 		first.Payment = &client.ShopPayment{Provider: "gateway", ID: unique("pi")}
@@ -84,7 +85,9 @@ func TestARefundIsFollowedUntilItIsFinal(t *testing.T) {
 	var refundCalls atomic.Int64
 	s.gateway.intercept(o.payment, func(w http.ResponseWriter, r *http.Request, provider http.Handler) {
 		if strings.HasSuffix(r.URL.Path, "/refund") && refundCalls.Add(1) == 1 {
-			loseReply(w, r, provider)
+			// The gateway acts, and its reply is lost.
+			provider.ServeHTTP(httptest.NewRecorder(), r)
+			w.WriteHeader(http.StatusBadGateway)
 		} else {
 			provider.ServeHTTP(w, r)
 		}
@@ -111,4 +114,18 @@ func TestARefundIsFollowedUntilItIsFinal(t *testing.T) {
 	assert.Equal(t, 3, s.gateway.Entry(o.payment).Refunds)
 	assert.Empty(t, s.orders("needs_attention", "true"))
 	assert.Zero(t, attention())
+}
+
+func TestMoneyThatTheShopReportsTooIsNotRefunded(t *testing.T) {
+	onBoth(t, func(t *testing.T, s shop) {
+		o := s.hold()
+		require.NoError(t, s.gateway.Pay(o.payment))
+		service := client.New(s.gateway.Env()["LAPSE_GATEWAY_URL"], s.gateway.Env()["LAPSE_GATEWAY_SECRET"])
+		reference := must(client.Decode[client.Payment](call(t, service, "GET /payments/"+o.payment, ""), nil))(t).Reference
+
+		must(s.MarkPaid(ctx, o.id, reference))(t)
+		require.NoError(t, s.gateway.SendCallback(ctx, s.URL, o.payment))
+		assert.Equal(t, "paid", must(s.Reconcile(ctx, o.id))(t).Payment(o.payment).Status)
+		s.assertPaidNeverClosed(o)
+	})
 }

@@ -2,8 +2,11 @@ package e2e
 
 import (
 	"context"
+	"fmt"
+	"io"
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -72,4 +75,21 @@ func TestOnlyTheStreamTakesATokenInTheURLAndNeverTheKey(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAStreamEndsWithItsToken(t *testing.T) {
+	t.Parallel()
+	s := onSQLite.open(t)
+	id := s.create(s.bare()).ID
+	bounded, cancel := context.WithTimeout(ctx, stack.Patience)
+	defer cancel()
+	var stream *client.Stream
+	inTime(t, func(seconds int64) (err error) {
+		claims := fmt.Sprintf(`{"sub":%q,"exp":%d}`, s.customer, time.Now().Unix()+seconds+1)
+		stream, err = s.As(signToken("HS256", claims, tokenSecret)).Stream(bounded, id)
+		return err
+	})
+	must(stream.Next())(t)
+	_, err := stream.Next()
+	assert.ErrorIs(t, err, io.EOF)
 }
