@@ -86,7 +86,7 @@ func (r Response) Err() error {
 }
 
 // Problem is a reply whose status is not 2xx. Code is empty if the body was not a problem.
-type Problem struct {
+type Problem struct { //nolint:errname // the name that RFC 9457 and the API give it
 	Status  int         `json:"status"`
 	Title   string      `json:"title"`
 	Detail  string      `json:"detail"`
