@@ -59,9 +59,9 @@ func measureEndpoints(s *session) error {
 func compareStores(s *session, stores [2]*store) {
 	tables := make([]*table, len(crowds))
 	for i, c := range crowds {
-		tables[i] = s.table("Endpoints, with "+count(c.clients)+" at a time, by orders stored", "")
+		tables[i] = s.table("Endpoints by orders stored; clients: "+count(c.clients), "")
 	}
-	tables[len(tables)-1].footnote = "Cost is the small store's rate ÷ the large one's. Rows read include the services' background work."
+	tables[len(tables)-1].footnote = "Cost is the small store's rate ÷ the large one's. Rows read are per request, with the services' background work."
 	for _, e := range append(reads(), writes()...) {
 		if !s.only.MatchString(e.name) {
 			continue
@@ -86,12 +86,9 @@ func compareStores(s *session, stores [2]*store) {
 
 func (st *store) record(t *table, e endpoint, c crowd) error {
 	l := load{clients: c.clients, requests: math.MaxInt, limit: time.Duration(st.session.scaled(250)) * time.Millisecond}
-	prepared := st.session.scaled(c.changes)
+	prepared := max(c.clients, st.session.scaled(c.changes))
 	if e.usesUp {
 		l.requests, l.limit = prepared, 0
-	}
-	if st.session.scale < 1 {
-		l.clients = min(c.clients, prepared)
 	}
 	send, err := e.prepare(st, prepared)
 	if err != nil {

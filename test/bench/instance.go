@@ -147,7 +147,7 @@ func (s *service) start() error {
 
 // close removes the instance. It shows what the services complained of, and after a failure how their logs end.
 func (in *instance) close(failed bool) error {
-	const shown = 8
+	const shown = 4
 	for _, s := range in.services {
 		lines := slices.Collect(strings.Lines(s.process.Logs()))
 		if !failed {

@@ -39,7 +39,7 @@ func measureMillion(s *session) {
 			}
 			m := s.usualMixed("hopping")
 			log.Print("  waiting for their first hop")
-			time.Sleep(firstHop - m.notice - m.span*3/2)
+			time.Sleep(firstHop - m.notice - 2*m.span) // the last deadline meets the last hop
 			if err := recordLateness(t, in.name, in, m, hopping); err != nil {
 				return err
 			}

@@ -20,8 +20,8 @@ type gauge func(*instance) (float64, error)
 func measureTimers(s *session) error {
 	pending := s.scaled(30_000)
 	t := s.table("Timers, on MySQL with the sweep on", "")
-	t.footnote = "Lateness is with " + count(pending) + " other orders pending. Bytes are, for RabbitMQ, message bodies and their queues' memory; " +
-		"for Redis, its used memory; for `memory`, the growth of Lapse's heap."
+	t.footnote = "With " + count(pending) + " other orders pending. Closes/s counts from the shared deadline, so it includes the lateness. " +
+		"Bytes are, for RabbitMQ, message bodies and their queues' memory; for Redis, its used memory; for `memory`, the growth of Lapse's heap."
 	names := slices.DeleteFunc([]string{"rabbitmq", pluginTimer, "redis", "redis-expiry", "scan", "memory"},
 		func(name string) bool { return !s.only.MatchString(name) })
 	if i := slices.Index(names, pluginTimer); i >= 0 && s.pluginURL == "" {
@@ -31,34 +31,29 @@ func measureTimers(s *session) error {
 	}
 	s.alternate(names, func(name string) error {
 		system, extra := lapseServices, settings{"LAPSE_TIMER": name}
-		var before, after gauge = unmeasured, unmeasured
+		var bytesBefore, bytesAfter gauge = unmeasured, unmeasured
 		switch name {
 		case "rabbitmq":
-			before, after = func(*instance) (float64, error) { return 0, nil }, (*instance).queuedBytes
+			bytesBefore, bytesAfter = func(*instance) (float64, error) { return 0, nil }, (*instance).queuedBytes
 		case pluginTimer:
 			extra["LAPSE_AMQP_URL"] = s.pluginURL
 		case "memory":
-			system, extra["LAPSE_PROFILING"], before, after = lapseOnMySQL, "true", liveHeap, liveHeap
+			system, extra["LAPSE_PROFILING"], bytesBefore, bytesAfter = lapseOnMySQL, "true", liveHeap, liveHeap
 		case "redis", "redis-expiry":
 			address, server, err := s.lab.openRedis()
 			if err != nil {
 				return err
 			}
 			defer func() { s.note(errors.Join(server.FlushDB(context.Background()).Err(), server.Close())) }()
-			extra["LAPSE_REDIS_URL"], before, after = address, redisMemory(server), redisMemory(server)
+			extra["LAPSE_REDIS_URL"], bytesBefore, bytesAfter = address, redisMemory(server), redisMemory(server)
 		}
-		return s.with(system, extra, func(in *instance) error { return recordTimer(t, name, in, pending, before, after) })
+		return s.with(system, extra, func(in *instance) error { return recordTimer(t, name, in, pending, bytesBefore, bytesAfter) })
 	})
 	return nil
 }
 
 func recordTimer(t *table, name string, in *instance, pending int, bytesBefore, bytesAfter gauge) error {
 	const closedTotal = "lapse_orders_closed_total"
-	result, err := in.session.usualBurst(name, catalogueSize).run(in)
-	if err != nil {
-		return err
-	}
-	t.record("Closes/s", name, result.closesPerSecond)
 	skus, err := in.putProducts(catalogueSize, ampleStock)
 	if err != nil {
 		return err
@@ -73,13 +68,21 @@ func recordTimer(t *table, name string, in *instance, pending int, bytesBefore, 
 	if err := recordLateness(t, name, in, in.session.usualMixed(name+"-mixed"), ""); err != nil {
 		return err
 	}
-	consumer := in.services[len(in.services)-1]
-	used, bytesErr := bytesAfter(in)
-	closed, closedErr := consumer.metric(closedTotal, "")
-	swept, sweptErr := consumer.metric(closedTotal, `by="sweep"`)
-	if err := errors.Join(bytesErr, closedErr, sweptErr, in.expectHeld(skus, pending, time.Time{})); err != nil {
+	used, err := bytesAfter(in) // before the burst, which leaves buffers behind
+	if err != nil {
 		return err
 	}
+	result, err := in.session.usualBurst(name, catalogueSize).run(in)
+	if err != nil {
+		return err
+	}
+	consumer := in.services[len(in.services)-1]
+	closed, closedErr := consumer.metric(closedTotal, "")
+	swept, sweptErr := consumer.metric(closedTotal, `by="sweep"`)
+	if err := errors.Join(closedErr, sweptErr, in.expectHeld(skus, pending, time.Time{})); err != nil {
+		return err
+	}
+	t.record("Closes/s", name, result.closesPerSecond)
 	t.record("Closed by the sweep, %", name, 100*swept/closed)
 	t.record("Bytes per pending order", name, (used-base)/float64(pending))
 	return nil
