@@ -24,7 +24,7 @@ func (tx *Tx) LockProducts(skus []string, wait Wait) (map[string]*order.Product,
 
 // PutProduct creates the product or replaces its offer.
 func (s *Store) PutProduct(ctx context.Context, sku string, offer order.Offer) (product *order.Product, err error) {
-	err = s.Transact(ctx, func(tx *Tx) error {
+	put := func(tx *Tx) error {
 		locked, err := tx.LockProducts([]string{sku}, WaitForLocks)
 		if err != nil {
 			return err
@@ -37,7 +37,8 @@ func (s *Store) PutProduct(ctx context.Context, sku string, offer order.Offer) (
 			return err
 		}
 		return tx.db.Select("*").Where("sku = ?", sku).Updates(product).Error
-	})
+	}
+	err = s.restocking.take(ctx, func() error { return s.Transact(ctx, put) })
 	return product, err
 }
 

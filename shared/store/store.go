@@ -24,6 +24,8 @@ var (
 	ErrLocked = errors.New("a row is locked")
 	// ErrConflict means that a concurrent transaction won: a deadlock, or the same unique key.
 	ErrConflict = errors.New("a concurrent transaction conflicts")
+	// ErrBusy means that the work waited too long for its turn, and was not begun.
+	ErrBusy = errors.New("too many are waiting for the database")
 )
 
 // Dialect is all that differs between databases.
@@ -46,15 +48,18 @@ func (d Dialect) Close() error {
 
 // Store is safe for concurrent use.
 type Store struct {
-	dialect       Dialect
-	writes, reads *gorm.DB
-	clock         clock
-	sequencing    *semaphore.Weighted
+	dialect             Dialect
+	writes, reads       *gorm.DB
+	clock               clock
+	sequencing          *semaphore.Weighted
+	reading, restocking turns
 }
 
 // Open migrates the database and takes over the dialect's pools. After an error it may be called again.
 func Open(ctx context.Context, dialect Dialect, log *zap.Logger) (*Store, error) {
 	s := &Store{dialect: dialect, sequencing: semaphore.NewWeighted(1)}
+	s.reading = newTurns(dialect.Reads.Stats().MaxOpenConnections)
+	s.restocking = newTurns(max(1, dialect.Writes.Stats().MaxOpenConnections/4)) // the rest are for orders
 	applied, err := migrate(ctx, dialect.Migrations)
 	if err != nil {
 		return nil, fmt.Errorf("migrate the database: %w", s.classify(err))
@@ -96,17 +101,22 @@ func migrate(ctx context.Context, migrations *goose.Provider) ([]*goose.Migratio
 // Close closes the pools.
 func (s *Store) Close() error { return s.dialect.Close() }
 
-// Now asks the database for its time, which also shows that it answers.
+// Now asks the database for its time, which also shows that it answers. It goes ahead of waiting readers.
 func (s *Store) Now(ctx context.Context) (now order.Instant, err error) {
-	err = s.read(ctx, func(db *gorm.DB) error {
+	err = s.readAtOnce(ctx, func(db *gorm.DB) error {
 		now, err = s.now(db)
 		return err
 	})
 	return now, err
 }
 
-// read runs queries outside a transaction. A second try gets past a connection that died while it was idle.
+// read runs queries outside a transaction.
 func (s *Store) read(ctx context.Context, query func(*gorm.DB) error) error {
+	return s.reading.take(ctx, func() error { return s.readAtOnce(ctx, query) })
+}
+
+// readAtOnce tries twice, to get past a connection that died while it was idle.
+func (s *Store) readAtOnce(ctx context.Context, query func(*gorm.DB) error) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	err := s.classify(query(s.reads.WithContext(ctx)))

@@ -102,11 +102,11 @@ func (s *server) problemOf(ctx context.Context, err error) *Problem {
 		return newProblem(codeMalformedCallback, err.Error())
 	case ctx.Err() != nil:
 		return newProblem(codeRequestTimeout, "the client closed the connection")
-	case errors.Is(err, batch.ErrFull), errors.Is(err, store.ErrLocked), errors.Is(err, store.ErrConflict):
+	case errors.Is(err, batch.ErrFull), errors.Is(err, store.ErrBusy), errors.Is(err, store.ErrLocked), errors.Is(err, store.ErrConflict):
 		return newProblem(codeOverloaded, "the service is too busy: try again in a second")
 	case errors.Is(err, store.ErrUnavailable):
 		s.Log.Warn("the database is unavailable", zap.String("request_id", id), zap.Error(err))
-		return newProblem(codeNoDatabase, "the database does not answer, and the change may or may not have been made: repeat the request")
+		return newProblem(codeNoDatabase, "the database does not answer: repeat the request, since a change may or may not have been made")
 	default:
 		s.Log.Error("a request failed", zap.String("request_id", id), zap.Error(err))
 		return newProblem(codeInternal, "something went wrong; the log has it under the request id "+id)

@@ -1,0 +1,26 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+const longestWait = 3 * time.Second
+
+// turns lets callers at a pool in the order they came. The pool itself picks a waiter at random,
+// and a time-out there would look like a database that does not answer.
+type turns chan struct{}
+
+func newTurns(atOnce int) turns { return make(turns, atOnce) }
+
+func (t turns) take(ctx context.Context, work func() error) error {
+	select {
+	case t <- struct{}{}:
+	case <-time.After(longestWait):
+		return ErrBusy
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	defer func() { <-t }()
+	return work()
+}
