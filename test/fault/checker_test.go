@@ -136,8 +136,10 @@ func (f findings) checkClose(s *story, o *row, history []event) {
 	if count(history, "order.closed") > 1 {
 		f.add(closedTwice, "%+v", history)
 	}
+	// A cancel that is refused may have begun a close too, and then have found the order paid at the provider.
+	_, cancelled := s.answerTo(callCancel)
 	early := func(st state, at int64) bool {
-		return st.CloseReason == "expired" && at < st.ExpiresAt || st.CloseReason == "cancelled" && !s.mayHave(callCancel)
+		return st.CloseReason == "expired" && at < st.ExpiresAt || st.CloseReason == "cancelled" && !cancelled
 	}
 	if o.Status == client.Closed && early(o.state, o.ClosedAt) || slices.ContainsFunc(history, func(e event) bool { return early(e.state, e.createdAt) }) {
 		f.add(closedEarly, "%+v with the events %+v", o, history)
