@@ -3,6 +3,7 @@ package fault_test
 import (
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
@@ -150,7 +151,8 @@ func (f findings) checkClose(s *story, o *row, history []event) {
 func (f findings) checkDeadline(s *story, o *row) {
 	extend, asked := s.answerTo(callExtend)
 	first := o.ExpiresAt == o.createdAt+1000*s.request.ExpiresIn && (!asked || extend.err != nil)
-	moved := o.ExpiresAt == millis(s.extendTo) && s.mayHave(callExtend)
+	// Lapse repeats a change whose commit got no reply. An extend can so take effect, and be refused for what came next.
+	moved := o.ExpiresAt == millis(s.extendTo) && (s.mayHave(callExtend) || client.Status(extend.err) == http.StatusConflict)
 	if !first && !moved {
 		f.add(closedEarly, "%+v has a deadline that its client did not set; told %+v", o, s.answers)
 	}
