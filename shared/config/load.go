@@ -1,12 +1,14 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"os"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -96,6 +98,9 @@ func nameVariables(settings []Setting, faults []error) error {
 		if fault, known := errors.AsType[env.ParseError](err); known {
 			setting := settings[slices.IndexFunc(settings, func(s Setting) bool { return s.field == fault.Name })]
 			faults[i] = fmt.Errorf("%s: %w", setting.Name, fault.Err)
+			if _, plain := errors.AsType[*strconv.NumError](fault.Err); plain {
+				faults[i] = fmt.Errorf("%s must be %s", setting.Name, cmp.Or(map[reflect.Kind]string{reflect.Bool: "true or false"}[fault.Type.Kind()], "a whole number"))
+			}
 		}
 	}
 	return errors.Join(faults...)
