@@ -24,9 +24,6 @@ const (
 	waryFor = 5 * time.Second
 )
 
-// Locks says which rows a batch waits for. It leaves out the jobs whose rows it does not get.
-type Locks struct{ Orders, Products store.Wait }
-
 // Job is one caller's part of a batch. It holds its own outcome, which each try of the transaction overwrites.
 type Job interface {
 	// Skipped reports whether the job was left out because a row was locked.
@@ -38,11 +35,11 @@ type Job interface {
 // Every batch wants the same few products, each for a moment, so it waits for those. It never waits for an order.
 // When a product stays locked, batches skip products too for a while, so that the others' orders go on.
 type Batcher[J Job] struct {
-	service   *Service
-	work      func(*store.Tx, Locks, []J) error
-	queue     batch.Queue[J]
-	lone      *semaphore.Weighted
-	waryUntil atomic.Int64
+	service *Service
+	work    func(*store.Tx, Locks, []J) error
+	queue   batch.Queue[J]
+	lone    *semaphore.Weighted
+	scare   atomic.Pointer[scare]
 }
 
 // NewBatcher returns a Batcher that stores what work does to the orders that it locks or adds.
@@ -66,7 +63,7 @@ func (b *Batcher[J]) Do(ctx context.Context, job J) error {
 	if err == nil && job.Skipped() {
 		if err = b.lone.Acquire(ctx, 1); err == nil {
 			defer b.lone.Release(1)
-			return b.run(Locks{store.WaitForLocks, store.WaitForLocks}, []J{job})
+			return b.run(Locks{store.WaitForLocks, store.WaitForLocks, b.currentScare()}, []J{job})
 		}
 	}
 	if errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, store.ErrUnavailable) {
@@ -76,13 +73,20 @@ func (b *Batcher[J]) Do(ctx context.Context, job J) error {
 }
 
 func (b *Batcher[J]) runShared(jobs []J) error {
-	if time.Now().UnixNano() > b.waryUntil.Load() {
-		if err := b.run(Locks{store.SkipLocked, store.WaitForLocks}, jobs); !errors.Is(err, store.ErrLocked) {
-			return err
-		}
-		b.waryUntil.Store(time.Now().Add(waryFor).UnixNano())
+	current := b.currentScare()
+	if err := b.run(Locks{store.SkipLocked, current == nil, current}, jobs); !errors.Is(err, store.ErrLocked) {
+		return err
 	}
-	return b.run(Locks{store.SkipLocked, store.SkipLocked}, jobs)
+	current = &scare{until: time.Now().Add(waryFor)}
+	b.scare.Store(current)
+	return b.run(Locks{store.SkipLocked, store.SkipLocked, current}, jobs)
+}
+
+func (b *Batcher[J]) currentScare() *scare {
+	if last := b.scare.Load(); last != nil && time.Now().Before(last.until) {
+		return last
+	}
+	return nil
 }
 
 func (b *Batcher[J]) run(locks Locks, jobs []J) error {

@@ -66,7 +66,7 @@ func (s *Service) edit(tx *store.Tx, locks Locks, edits []*Edit) error {
 		return err
 	}
 	if locks.Products == store.SkipLocked {
-		if err := dropBlocked(tx, orders); err != nil {
+		if err := dropBlocked(tx, locks, orders); err != nil {
 			return err
 		}
 	}
@@ -84,7 +84,7 @@ func (s *Service) edit(tx *store.Tx, locks Locks, edits []*Edit) error {
 }
 
 // dropBlocked locks the orders' products, and leaves out each order with one that another transaction holds.
-func dropBlocked(tx *store.Tx, orders map[string]*order.Order) error {
+func dropBlocked(tx *store.Tx, locks Locks, orders map[string]*order.Order) error {
 	var skus []string
 	for _, o := range orders {
 		for _, item := range o.Items {
@@ -92,7 +92,7 @@ func dropBlocked(tx *store.Tx, orders map[string]*order.Order) error {
 		}
 	}
 	slices.Sort(skus)
-	products, err := tx.LockProducts(slices.Compact(skus), store.SkipLocked)
+	products, err := locks.LockProducts(tx, slices.Compact(skus))
 	for id, o := range orders {
 		if slices.ContainsFunc(o.Items, func(item order.Item) bool { return products[item.SKU] == nil }) {
 			delete(orders, id)

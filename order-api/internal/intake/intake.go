@@ -59,7 +59,7 @@ func (in *Intake) Create(ctx context.Context, draft *order.Draft) (created lifec
 }
 
 func (in *Intake) admit(tx *store.Tx, locks lifecycle.Locks, requests []*request) error {
-	shelf, err := lockShelf(tx, locks.Products, requests)
+	shelf, err := lockShelf(tx, locks, requests)
 	if err != nil {
 		return err
 	}
@@ -100,7 +100,7 @@ func (in *Intake) admit(tx *store.Tx, locks lifecycle.Locks, requests []*request
 }
 
 // lockShelf locks and reads all that the requests are judged against.
-func lockShelf(tx *store.Tx, wait store.Wait, requests []*request) (shelf order.Shelf, err error) {
+func lockShelf(tx *store.Tx, locks lifecycle.Locks, requests []*request) (shelf order.Shelf, err error) {
 	var capped, skus, limited []string
 	for _, r := range requests {
 		if r.draft.Capped() {
@@ -114,7 +114,7 @@ func lockShelf(tx *store.Tx, wait store.Wait, requests []*request) (shelf order.
 		return shelf, err
 	}
 	slices.Sort(skus)
-	if shelf.Products, err = tx.LockProducts(slices.Compact(skus), wait); err != nil {
+	if shelf.Products, err = locks.LockProducts(tx, slices.Compact(skus)); err != nil {
 		return shelf, err
 	}
 	for _, r := range requests {
