@@ -133,7 +133,7 @@ func TestSoakReceiverOutage(t *testing.T) {
 	if !soaking() {
 		t.Parallel()
 	}
-	const concurrency, window = 32, 512
+	const concurrency, window = 32, 1024
 	outage, orders := sized(3*time.Second, time.Minute), sized(90, 6000)
 	r := newReceiver(t)
 	s := stack.Services(t, 1, 1, r.env())

@@ -15,7 +15,7 @@ import (
 
 const (
 	// window bounds the deliveries that a courier has under way, and so its memory.
-	window = 512
+	window = 1024
 	// roundGap is the least time between rounds with no backlog. Under load, it is what makes batches.
 	roundGap = 20 * time.Millisecond
 	// reportGap is how long outcomes gather. Those that a killed consumer had not stored are sent twice.

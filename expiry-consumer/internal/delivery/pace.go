@@ -4,7 +4,7 @@ import "time"
 
 const (
 	// A round takes fullShare deliveries at most, and waits for room for leastShare.
-	fullShare, leastShare = window / 2, window / 8
+	fullShare, leastShare = window / 2, window / 16
 	// idlePoll bounds the time to notice another process's commit, or a retry that has come due.
 	idlePoll = 500 * time.Millisecond
 
