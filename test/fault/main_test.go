@@ -71,22 +71,6 @@ func create(t *testing.T, shop *client.Client, request client.NewOrder) client.O
 	return created
 }
 
-// awaitClose watches the order's events, because reading the order itself would close it.
-func awaitClose(t *testing.T, shop *client.Client, id string) (closed client.Order) {
-	t.Helper()
-	await(t, "order "+id+" closes", func() bool {
-		events, _ := shop.History(t.Context(), id) // an API may still be finding its database again
-		for _, event := range events {
-			if event.Type == "order.closed" {
-				closed = event.Data
-			}
-		}
-		return closed.ID != ""
-	})
-	require.False(t, closed.ClosedAt.Before(closed.ExpiresAt), "closed before its deadline: %+v", closed)
-	return closed
-}
-
 func scrape(t *testing.T, p *stack.Process) stack.Metrics {
 	t.Helper()
 	metrics, err := p.Metrics()

@@ -45,8 +45,8 @@ func createMany(t *testing.T, shop *client.Client, count int, request client.New
 	return orders
 }
 
-// awaitCloses waits for the stock to return, and wants one close of each order in the feed.
-func awaitCloses(t *testing.T, shop *client.Client, orders []client.Order) (closed []client.Order) {
+// awaitCloses wants one close of each order in the feed. It watches the stock, because reading an order would close it.
+func awaitCloses(t *testing.T, shop *client.Client, orders ...client.Order) (closed []client.Order) {
 	t.Helper()
 	await(t, "the stock is released", func() bool { return units(t, shop, orders[0].Items[0].SKU).Held == 0 })
 	events, err := client.All(t.Context(), shop.Events, nil)
@@ -109,7 +109,7 @@ func TestSoakDeadlinesOutlastAStoppedBroker(t *testing.T) {
 	time.Sleep(max(time.Until(orders[0].ExpiresAt), time.Until(stopped.Add(shortOrFull(0, 15*time.Second)))))
 	require.Positive(t, units(t, s.Shop, plentiful[0]).Held, "the orders did not wait for the broker")
 	server.Start()
-	for _, closed := range awaitCloses(t, s.Shop, orders) {
+	for _, closed := range awaitCloses(t, s.Shop, orders...) {
 		assert.Equal(t, "timer", closed.ClosedBy)
 	}
 	assert.Equal(t, client.Units{Available: 200}, units(t, s.Shop, plentiful[0]))
@@ -125,7 +125,7 @@ func TestConsumerHearsAgainAfterEachReconnect(t *testing.T) {
 		awaitStatus(s, "degraded")
 		link.Restore()
 		awaitStatus(s, "ok")
-		assert.Equal(t, "timer", awaitClose(t, s.Shop, create(t, s.Shop, oneUnit(1)).ID).ClosedBy)
+		assert.Equal(t, "timer", awaitCloses(t, s.Shop, create(t, s.Shop, oneUnit(1)))[0].ClosedBy)
 	}
 	assert.Equal(t, client.Units{Available: 1}, units(t, s.Shop, plentiful[0]))
 }
@@ -146,14 +146,14 @@ func TestServicesStartAndCloseOrdersWithTheBrokerDown(t *testing.T) {
 		assert.Zero(t, metrics.Sum("lapse_dependency_up", "name", "timer"))
 	}
 	putProduct(t, s.Shop, plentiful[0], 50)
-	closed := awaitCloses(t, s.Shop, createMany(t, s.Shop, 50, oneUnit(2)))
+	closed := awaitCloses(t, s.Shop, createMany(t, s.Shop, 50, oneUnit(2))...)
 	t.Logf("the last close was %s late", longestLateness(closed))
 	assert.Less(t, longestLateness(closed), 3*time.Second)
 	assert.Equal(t, "sweep", closed[0].ClosedBy)
 
 	link.Restore()
 	awaitStatus(s, "ok")
-	await(t, "the timer closes an order", func() bool { return awaitClose(t, s.Shop, create(t, s.Shop, oneUnit(1)).ID).ClosedBy == "timer" })
+	await(t, "the timer closes an order", func() bool { return awaitCloses(t, s.Shop, create(t, s.Shop, oneUnit(1)))[0].ClosedBy == "timer" })
 }
 
 func TestSoakDeadlineOutlastsADatabaseOutage(t *testing.T) {
@@ -177,7 +177,8 @@ func TestSoakDeadlineOutlastsADatabaseOutage(t *testing.T) {
 	assert.Less(t, float64(lines-linesBefore), 5*outage.Seconds(), "the consumer floods its log")
 
 	link.Restore()
-	closed := awaitClose(t, s.Shop, o.ID)
+	s.APIs[0].WaitReady()
+	closed := awaitCloses(t, s.Shop, o)[0]
 	assert.Equal(t, "timer", closed.ClosedBy)
 	assert.Greater(t, closed.ClosedAt.Sub(o.ExpiresAt), outage)
 	assert.Equal(t, client.Units{Available: 1}, units(t, s.Shop, plentiful[0]))

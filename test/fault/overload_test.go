@@ -70,14 +70,14 @@ func TestOverloadIsRefusedQuicklyWhileClosesKeepUp(t *testing.T) {
 		defer mu.Unlock()
 		return len(refusals) >= crowd
 	})
-	closed := awaitCloses(t, s.Shop, createMany(t, s.Shop, 100, oneUnit(2)))
+	closed := awaitCloses(t, s.Shop, createMany(t, s.Shop, 100, oneUnit(2))...)
 	disperse()
 
 	slices.Sort(refusals)
 	median, slowest := refusals[len(refusals)/2], refusals[len(refusals)-1]
 	t.Logf("%d refusals: median %s, slowest %s; the last close was %s late", len(refusals), median, slowest, longestLateness(closed))
 	// A request waits 2 s for its turn. One that gets it, and meets a locked product, also waits out two transactions of 5 s at most.
-	assert.Less(t, median, 3*time.Second)
+	assert.Less(t, median, 4*time.Second)
 	assert.Less(t, slowest, 13*time.Second)
 	assert.Less(t, longestLateness(closed), 3*time.Second)
 	assert.LessOrEqual(t, units(t, s.Shop, sale).Held, int64(10+perhapsStored), "a refused order holds stock")

@@ -1,6 +1,7 @@
 package fault_test
 
 import (
+	"database/sql"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 
 	"lapse/test/client"
 	"lapse/test/harness"
@@ -53,8 +55,9 @@ func TestSoakMixedLoadUnderFaults(t *testing.T) {
 		return
 	}
 
-	r.awaitRecovery()
-	found := r.load.finish(harness.OpenMySQL(t, r.mySQL.URL))
+	db := harness.OpenMySQL(t, r.mySQL.URL)
+	r.awaitRecovery(db)
+	found := r.load.finish(db)
 	breaches := check(found)
 	breaches.report(t)
 	t.Logf("seed %d, %s\n%s%s", size.seed, time.Since(began).Round(time.Second), r.faultFigures(plan), figures(found, breaches))
@@ -89,11 +92,17 @@ func (r *rig) awaitReady() {
 }
 
 // awaitRecovery shows that the timer works again, since the sweep alone would satisfy the checker.
-func (r *rig) awaitRecovery() {
+func (r *rig) awaitRecovery(db *sql.DB) {
 	r.awaitReady()
 	await(r.t, "the timer closes an order", func() bool {
 		probe, accepted := r.load.create(r.load.begin(oneUnit(3)))
-		return accepted && awaitClose(r.t, r.stack.Shop, probe.ID).ClosedBy == "timer"
+		require.True(r.t, accepted)
+		var closedBy string
+		await(r.t, "an order closes", func() bool {
+			require.NoError(r.t, db.QueryRow("SELECT closed_by FROM orders WHERE id = ?", probe.ID).Scan(&closedBy))
+			return closedBy != ""
+		})
+		return closedBy == "timer"
 	})
 }
 
