@@ -76,9 +76,13 @@ func (s *Store) TakeEvents(ctx context.Context, lease Lease, after int64, page F
 	}
 	first := false
 	err = s.Transact(ctx, func(tx *Tx) error {
-		moved := tx.db.Model(&sinkRow{Name: lease.Sink}).Where("position = ?", after).Update("position", page.Next)
-		if first = moved.RowsAffected == 1; !first {
-			return moved.Error
+		var positions []int64
+		err := tx.table("sinks", Primary).Clauses(WaitForLocks.clause()).Where("name = ?", lease.Sink).Pluck("position", &positions).Error
+		if first = slices.Contains(positions, after); !first {
+			return err
+		}
+		if err := tx.update("sinks", clause.Assignments(map[string]any{"position": page.Next}), "name", []string{string(lease.Sink)}); err != nil {
+			return err
 		}
 		return insert(tx.db, rows)
 	})

@@ -8,16 +8,20 @@ import (
 	"lapse/shared/order"
 )
 
+type productRow struct {
+	order.Product
+	Reading
+}
+
 // LockProducts locks the products that exist, in SKU order.
 func (tx *Tx) LockProducts(skus []string, wait Wait) (map[string]*order.Product, error) {
 	locked := make(map[string]*order.Product, len(skus))
 	if len(skus) == 0 {
 		return locked, nil
 	}
-	var products []order.Product
-	err := tx.table("products", Primary).Clauses(wait.clause()).Where("sku IN ?", skus).Order("sku").Find(&products).Error
-	for i := range products {
-		locked[products[i].SKU] = &products[i]
+	rows, err := lock[productRow](tx, "products", "sku", skus, wait)
+	for i := range rows {
+		locked[rows[i].SKU] = &rows[i].Product
 	}
 	return locked, err
 }

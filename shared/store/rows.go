@@ -21,8 +21,15 @@ type orderRow struct {
 	CreatedAt      int64  `gorm:"autoCreateTime:false"`
 	Details        string // JSON of orderDetails
 	StateColumns
-	Now int64 `gorm:"->"` // the database's time, where a query asks for it
+	Reading
 }
+
+// Reading is the database's time, where a query asks for it.
+type Reading struct {
+	Now int64 `gorm:"->"`
+}
+
+func (r Reading) readAt() order.Instant { return order.Instant(r.Now) }
 
 func (orderRow) TableName() string { return "orders" }
 

@@ -27,8 +27,8 @@ type Saved struct {
 
 // LockOrders locks the orders that exist, in id order. Save stores whatever is then done to them.
 func (tx *Tx) LockOrders(ids []string, wait Wait) (map[string]*order.Order, error) {
-	rows := make([]orderRow, 0, len(ids))
-	if err := tx.table("orders", Primary).Clauses(wait.clause()).Select("*").Where("id IN ?", ids).Order("id").Find(&rows).Error; err != nil {
+	rows, err := lock[orderRow](tx, "orders", "id", ids, wait)
+	if err != nil {
 		return nil, err
 	}
 	orders, err := decodeOrders(rows)

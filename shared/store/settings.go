@@ -41,6 +41,7 @@ func (counterRow) TableName() string { return "counters" }
 
 // lockCounters locks counters in the order given, and starts missing ones at zero.
 func (tx *Tx) lockCounters(names ...string) error {
+	tx.lockedAt = 0
 	rows := make([]counterRow, len(names))
 	for i, name := range names {
 		rows[i].Name = name

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/pressly/goose/v3"
 	"go.uber.org/zap"
@@ -34,7 +35,7 @@ type Dialect struct {
 	Writes, Reads *sql.DB
 	Gorm          func(*sql.DB) gorm.Dialector
 	Migrations    *goose.Provider
-	Now           string                    // an expression for Unix milliseconds
+	Now           string                    // an expression for Unix milliseconds, as of the row and not of the statement's start
 	Hint          func(index string) string // follows a table's name, to keep the planner on that index
 	DeleteFrom    func(table string) string // starts a DELETE that goes by the primary key
 	Classify      func(error) error         // the kind of a driver's error, or nil
@@ -103,6 +104,8 @@ func (s *Store) Close() error { return s.dialect.Close() }
 
 // Now asks the database for its time, which also shows that it answers. It goes ahead of waiting readers.
 func (s *Store) Now(ctx context.Context) (now order.Instant, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	err = s.readAtOnce(ctx, func(db *gorm.DB) error {
 		now, err = s.now(db)
 		return err
@@ -112,15 +115,15 @@ func (s *Store) Now(ctx context.Context) (now order.Instant, err error) {
 
 // read runs queries outside a transaction.
 func (s *Store) read(ctx context.Context, query func(*gorm.DB) error) error {
-	return s.reading.take(ctx, func() error { return s.readAtOnce(ctx, query) })
+	// A query is not interrupted when its caller leaves: that would cost the connection, and watching for it costs every query.
+	return s.reading.take(ctx, func() error { return s.readAtOnce(context.WithoutCancel(ctx), query) })
 }
 
 // readAtOnce tries twice, to get past a connection that died while it was idle.
 func (s *Store) readAtOnce(ctx context.Context, query func(*gorm.DB) error) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
+	began := time.Now()
 	err := s.classify(query(s.reads.WithContext(ctx)))
-	if errors.Is(err, ErrUnavailable) && ctx.Err() == nil {
+	if errors.Is(err, ErrUnavailable) && time.Since(began) < time.Second {
 		err = s.classify(query(s.reads.WithContext(ctx)))
 	}
 	return err

@@ -14,6 +14,9 @@ type turns chan struct{}
 func newTurns(atOnce int) turns { return make(turns, atOnce) }
 
 func (t turns) take(ctx context.Context, work func() error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	select {
 	case t <- struct{}{}:
 	case <-time.After(longestWait):

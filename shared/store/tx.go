@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// patience bounds a read or a transaction with its retries, so that a silent database fails requests quickly.
+	// patience bounds a transaction with its retries, so that a silent database fails requests quickly.
 	patience = 5 * time.Second
 	// Tries after a conflict, and after a broken connection.
 	conflictTries, connectionTries = 8, 3
@@ -36,30 +36,25 @@ func (w Wait) clause() clause.Locking {
 }
 
 // Tx is one READ COMMITTED transaction. Lock in this order: orders, customers, products.
+// A write may be held back until the next read or the commit, and fail only then. It reports no affected rows.
 type Tx struct {
-	// Doubtful is set when an earlier try lost its commit's reply, and so may have done this work already.
-	Doubtful bool
-
-	store   *Store
-	db      *gorm.DB
-	tracked []tracked
+	store    *Store
+	db       *gorm.DB
+	tracked  []tracked
+	lockedAt order.Instant // as the latest locking read told it, if it did
 }
 
 // Transact runs work, again if the transaction fails in a way that passes, and commits unless work fails.
+// An earlier try that lost its commit's reply may have done the work already.
 func (s *Store) Transact(ctx context.Context, work func(*Tx) error) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	doubtful := false
 	for try := 1; ; try++ {
-		committing := false
 		err := s.classify(s.writes.WithContext(ctx).Transaction(func(db *gorm.DB) error {
 			// Without this, GORM would wrap a long insert in a savepoint.
 			db = db.Session(&gorm.Session{DisableNestedTransaction: true})
-			err := work(&Tx{Doubtful: doubtful, store: s, db: db})
-			committing = err == nil
-			return err
+			return work(&Tx{store: s, db: db})
 		}))
-		doubtful = doubtful || committing
 		again := errors.Is(err, ErrConflict) && try < conflictTries || errors.Is(err, ErrUnavailable) && try < connectionTries
 		if !again || ctx.Err() != nil {
 			return err
@@ -68,7 +63,24 @@ func (s *Store) Transact(ctx context.Context, work func(*Tx) error) error {
 	}
 }
 
-// Now reads the database's time. Read it once, after taking the locks that may have to be waited for.
-func (tx *Tx) Now() (order.Instant, error) { return tx.store.now(tx.db) }
+// Now returns the database's time. Ask once, after taking the locks that may have to be waited for.
+func (tx *Tx) Now() (order.Instant, error) {
+	if tx.lockedAt != 0 {
+		return tx.lockedAt, nil
+	}
+	return tx.store.now(tx.db)
+}
+
+// lock reads rows by their keys, and with them the time, which saves Now a round trip.
+func lock[Row interface{ readAt() order.Instant }](tx *Tx, table, key string, keys []string, wait Wait) ([]Row, error) {
+	rows := make([]Row, 0, len(keys))
+	asked := time.Since(processStart)
+	err := tx.table(table, Primary).Clauses(wait.clause()).Select("*, "+tx.store.dialect.Now+" AS now").Where(key+" IN ?", keys).Order(key).Find(&rows).Error
+	if tx.lockedAt = 0; err == nil && len(rows) > 0 {
+		tx.lockedAt = rows[len(rows)-1].readAt()
+		tx.store.clock.observe(tx.lockedAt, asked, time.Since(processStart))
+	}
+	return rows, err
+}
 
 func (tx *Tx) table(name, index string) *gorm.DB { return tx.store.table(tx.db, name, index) }

@@ -45,14 +45,14 @@ func inBackground(t *testing.T, call func() error) func() error {
 	}
 }
 
-func TestACommitWhoseReplyIsLostIsTriedAgainAsDoubtful(t *testing.T) {
+func TestACommitWhoseReplyIsLostIsFoundByTheNextTry(t *testing.T) {
 	t.Parallel()
 	f, proxy, url := behindProxy(t)
 	direct := harness.OpenMySQL(t, url)
 	var created, found []*order.Order
 	result := inBackground(t, func() error {
 		return f.Store.Transact(t.Context(), func(tx *store.Tx) (err error) {
-			if tx.Doubtful {
+			if created != nil {
 				found, err = tx.Claimants(store.Claims{IDs: []string{created[0].ID}})
 				return err
 			}

@@ -23,7 +23,7 @@ const (
 	// or cut off in mid-transaction. Idle connections are closed from this side before that.
 	maxIdleTime = 6 * time.Second
 	maxLifetime = 4 * time.Minute
-	// longestSilence bounds a wait for the server. COMMIT and ROLLBACK take no context, so nothing else would.
+	// longestSilence bounds a wait for the server.
 	longestSilence = 4 * time.Second
 )
 
@@ -42,6 +42,7 @@ func Dialect(databaseURL string) (store.Dialect, error) {
 	if err != nil {
 		return store.Dialect{}, err
 	}
+	config.MultiStatements = true // for pipelines
 	config.ReadTimeout, config.WriteTimeout = longestSilence, longestSilence
 	connector, err := mysql.NewConnector(config)
 	if err != nil {
@@ -54,9 +55,9 @@ func Dialect(databaseURL string) (store.Dialect, error) {
 	return store.Dialect{
 		Writes: newPool(connector), Reads: newPool(connector), Migrations: migrator,
 		Gorm: func(pool *sql.DB) gorm.Dialector {
-			return gormmysql.New(gormmysql.Config{Conn: pool, SkipInitializeWithVersion: true})
+			return gormmysql.New(gormmysql.Config{Conn: pipelinedPool{pool}, SkipInitializeWithVersion: true})
 		},
-		Now:        "CAST(UNIX_TIMESTAMP(NOW(3)) * 1000 AS SIGNED)",
+		Now:        "CAST(UNIX_TIMESTAMP(SYSDATE(3)) * 1000 AS SIGNED)",
 		Hint:       hint,
 		DeleteFrom: deleteFrom,
 		Classify:   classify,

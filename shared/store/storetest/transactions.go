@@ -26,6 +26,10 @@ func (f *Fixture) hold(work func(*store.Tx) error) (commit func()) {
 			if err := work(tx); err != nil {
 				return err
 			}
+			// A read sends the writes that were held back.
+			if _, err := tx.Holdings([]string{"nobody"}); err != nil {
+				return err
+			}
 			announce()
 			<-release
 			return nil
@@ -200,7 +204,6 @@ func deadlockIsRetried(f *Fixture) {
 		defer meet()
 		assert.NoError(f, f.Store.Transact(f.Context(), func(tx *store.Tx) error {
 			tries.Add(1)
-			assert.False(f, tx.Doubtful)
 			if _, err := tx.LockProducts(skus[i:i+1], store.WaitForLocks); err != nil {
 				return err
 			}
