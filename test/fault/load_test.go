@@ -28,7 +28,7 @@ const (
 	// requestTimeout is when a client gives up on a frozen API and tries the other.
 	requestTimeout = 4 * time.Second
 	// createsInFlight slows the load to what the machine can take.
-	createsInFlight = 128
+	createsInFlight = 512
 )
 
 var plentiful = []string{"apple", "pear", "plum"}

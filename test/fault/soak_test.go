@@ -29,7 +29,7 @@ func chooseSize(t *testing.T) runSize {
 		seed:        numberFromEnv(t, "LAPSE_TEST_SEED", 1),
 		orders:      numberFromEnv(t, "LAPSE_TEST_ORDERS", shortOrFull(400, 200_000)),
 		faults:      numberFromEnv(t, "LAPSE_TEST_FAULTS", shortOrFull(len(faultKinds), 200)),
-		perSecond:   numberFromEnv(t, "LAPSE_TEST_RATE", shortOrFull(40, 800)),
+		perSecond:   numberFromEnv(t, "LAPSE_TEST_RATE", shortOrFull(40, 1000)),
 		longestHold: shortOrFull(5, 12),
 	}
 }
