@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"lapse/shared/store/mysql"
 	"lapse/test/harness"
 )
 
@@ -86,18 +87,17 @@ func TestProxyCutsACommitBeforeOrAfterItArrives(t *testing.T) {
 	t.Parallel()
 	url := harness.MySQL(t)
 	proxy := harness.NewProxy(t, url)
-	direct, proxied := harness.OpenMySQL(t, url), harness.OpenMySQL(t, proxy.URL)
+	direct := harness.OpenMySQL(t, url)
 	_, err := direct.Exec("CREATE TABLE rows_ (arrives BOOLEAN)")
 	require.NoError(t, err)
+	dialect, err := mysql.Dialect(proxy.URL) // it sends its commits as Lapse does
+	require.NoError(t, err)
+	defer dialect.Close()
 	for _, arrives := range []bool{false, true} {
+		require.NoError(t, dialect.Writes.Ping())
 		cuts := proxy.CutCommits(arrives)
-		tx, err := proxied.Begin()
-		require.NoError(t, err)
-		_, err = tx.Exec("INSERT INTO rows_ VALUES (?)", arrives)
-		require.NoError(t, err)
-		if err := tx.Commit(); !arrives {
-			require.Error(t, err) // the reply to one that arrives can, rarely, outrun the cut
-		}
+		_, err := dialect.Writes.Exec("BEGIN;DO 1;INSERT INTO rows_ VALUES (?);COMMIT", arrives)
+		require.Error(t, err)
 		assert.Equal(t, 1, cuts())
 		proxy.Restore()
 	}
