@@ -24,7 +24,7 @@ func (s *Store) DueAfter(ctx context.Context, after Due, until order.Instant, li
 
 // DueOf returns the instants of those orders that have one.
 func (s *Store) DueOf(ctx context.Context, ids []string) ([]Due, error) {
-	return s.findDue(ctx, Primary, func(db *gorm.DB) *gorm.DB { return db.Where("id IN ? AND due_at IS NOT NULL", ids) })
+	return s.findDue(ctx, Primary, func(db *gorm.DB) *gorm.DB { return db.Where("id IN ?", ids) })
 }
 
 // DueOfNewest returns the instants of the newest unpaid orders.
@@ -36,7 +36,7 @@ func (s *Store) DueOfNewest(ctx context.Context, limit int) ([]Due, error) {
 
 func (s *Store) findDue(ctx context.Context, index string, query func(*gorm.DB) *gorm.DB) (due []Due, err error) {
 	err = s.read(ctx, func(db *gorm.DB) error {
-		return query(s.table(db, "orders", index)).Select("id, due_at").Find(&due).Error
+		return query(s.table(db, "orders", index)).Where("due_at > 0").Select("id, due_at").Find(&due).Error
 	})
 	return due, err
 }

@@ -44,7 +44,7 @@ func (s *Store) Overdue(ctx context.Context, f Filter, now order.Instant) (ids [
 	}
 	err = s.read(ctx, func(db *gorm.DB) error {
 		return f.apply(s.table(db, "orders", index)).
-			Where("due_at <= ? AND expires_at <= ? AND status = ?", now, now, order.Unpaid).Limit(f.Limit).Pluck("id", &ids).Error
+			Where("due_at > 0 AND due_at <= ? AND expires_at <= ? AND status = ?", now, now, order.Unpaid).Limit(f.Limit).Pluck("id", &ids).Error
 	})
 	return ids, err
 }

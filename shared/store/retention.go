@@ -162,7 +162,7 @@ func (tx *Tx) lockRemovable(versions map[string]int) ([]*order.Order, error) {
 	for i := range rows {
 		// A damaged order is left for a person to look at.
 		o, err := rows[i].order()
-		if err == nil && o.Version == versions[o.ID] && !rows[i].DueAt.Valid && !o.NeedsAttention() && !slices.Contains(undelivered, o.ID) {
+		if err == nil && o.Version == versions[o.ID] && rows[i].DueAt == 0 && !o.NeedsAttention() && !slices.Contains(undelivered, o.ID) {
 			removable = append(removable, o)
 		}
 	}

@@ -42,7 +42,7 @@ type StateColumns struct {
 	PaidAt      int64
 	ClosedAt    int64
 	CompletedAt int64
-	DueAt       sql.NullInt64
+	DueAt       int64
 	Reminded    int64
 	Version     int64
 	Payments    string // JSON of []order.Payment; empty for none
@@ -69,7 +69,7 @@ func newStateColumns(o *order.Order, due order.Instant) (StateColumns, error) {
 	state := StateColumns{
 		Status: string(o.Status), CloseReason: string(o.CloseReason), ClosedBy: string(o.ClosedBy),
 		ExpiresAt: int64(o.ExpiresAt), PaidAt: int64(o.PaidAt), ClosedAt: int64(o.ClosedAt), CompletedAt: int64(o.CompletedAt),
-		DueAt: sql.NullInt64{Int64: int64(due), Valid: due != 0}, Reminded: int64(o.Reminded), Version: int64(o.Version),
+		DueAt: int64(due), Reminded: int64(o.Reminded), Version: int64(o.Version),
 	}
 	if len(o.Payments) == 0 {
 		return state, nil

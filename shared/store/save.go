@@ -1,7 +1,6 @@
 package store
 
 import (
-	"database/sql"
 	"maps"
 	"slices"
 	"strings"
@@ -49,7 +48,7 @@ func (tx *Tx) Save(policy *order.Policy) ([]Saved, error) {
 	saved := make([]Saved, len(tx.tracked))
 	w := writeSet{moves: order.StockMoves{}}
 	for i, t := range tx.tracked {
-		saved[i] = Saved{t.order, order.Instant(t.stored.DueAt.Int64), t.order.DueAt(policy)}
+		saved[i] = Saved{t.order, order.Instant(t.stored.DueAt), t.order.DueAt(policy)}
 		if err := w.add(t, saved[i].DueAt); err != nil {
 			return nil, err
 		}
@@ -118,7 +117,7 @@ func (w *writeSet) updateOrders(tx *Tx) error {
 	setColumn(&set, w.changed, "paid_at", func(c *StateColumns) int64 { return c.PaidAt })
 	setColumn(&set, w.changed, "closed_at", func(c *StateColumns) int64 { return c.ClosedAt })
 	setColumn(&set, w.changed, "completed_at", func(c *StateColumns) int64 { return c.CompletedAt })
-	setColumn(&set, w.changed, "due_at", func(c *StateColumns) sql.NullInt64 { return c.DueAt })
+	setColumn(&set, w.changed, "due_at", func(c *StateColumns) int64 { return c.DueAt })
 	setColumn(&set, w.changed, "reminded", func(c *StateColumns) int64 { return c.Reminded })
 	setColumn(&set, w.changed, "version", func(c *StateColumns) int64 { return c.Version })
 	setColumn(&set, w.changed, "payments", func(c *StateColumns) string { return c.Payments })

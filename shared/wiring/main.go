@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"lapse/shared/config"
@@ -17,7 +18,7 @@ import (
 )
 
 // Service calls ready once it works, runs until ctx ends, and returns when it has drained.
-type Service func(ctx context.Context, runtime *Runtime, ready func()) error
+type Service func(ctx context.Context, r *Runtime, ready func()) error
 
 // Program is what tells one binary from another.
 type Program struct {
@@ -35,6 +36,10 @@ type Program struct {
 func (p Program) Main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	// The live heap is a few megabytes, so the collector would run hundreds of times a second under load.
+	// It counts these bytes as live, and they are never touched.
+	ballast := make([]byte, 16<<20)
+	defer runtime.KeepAlive(ballast)
 	if err := p.execute(ctx, os.Args[1:]); err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", p.Name, err)
 		os.Exit(1)

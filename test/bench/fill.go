@@ -54,7 +54,8 @@ func (c copies) changes(table string, number int) map[string]string {
 	later := func(column string) string { return fmt.Sprintf("%s + %d", column, c.delayMS(number)) }
 	return map[string]map[string]string{
 		"orders": {
-			"id": id("id"), "created_at": fmt.Sprint(c.createdAt(number).UnixMilli()), "expires_at": later("expires_at"), "due_at": later("due_at"),
+			"id": id("id"), "created_at": fmt.Sprint(c.createdAt(number).UnixMilli()), "expires_at": later("expires_at"),
+			"due_at":      "IF(due_at = 0, 0, " + later("due_at") + ")",
 			"customer_id": name("customer_id"), "reference": name("reference"), "idempotency_key": name("idempotency_key"),
 		},
 		"events":       {"order_id": id("order_id")},

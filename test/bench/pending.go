@@ -81,7 +81,7 @@ func fillPending(in *instance, orders int) error {
 }
 
 func dueEntries(db *sql.DB) (entries []timer.Entry, err error) {
-	rows, err := db.Query("SELECT id, due_at FROM orders WHERE due_at IS NOT NULL")
+	rows, err := db.Query("SELECT id, due_at FROM orders WHERE due_at > 0")
 	if err != nil {
 		return nil, err
 	}

@@ -44,7 +44,7 @@ func committedEvents(t *testing.T, db *sql.DB) (ids []string) {
 func awaitSettled(t *testing.T, db *sql.DB) {
 	t.Helper()
 	eventually(t, func(c *assert.CollectT) {
-		assert.Zero(c, count(c, db, "SELECT COUNT(*) FROM orders WHERE due_at IS NOT NULL"))
+		assert.Zero(c, count(c, db, "SELECT COUNT(*) FROM orders WHERE due_at > 0"))
 	})
 }
 

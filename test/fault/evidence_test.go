@@ -70,7 +70,7 @@ func (l *load) finish(db *sql.DB) evidence {
 
 // unfinished leaves out payments that never reached the provider, which Lapse watches for minutes.
 func (l *load) unfinished(db *sql.DB) (count int) {
-	for _, o := range readOrders(l.t, db, "due_at IS NOT NULL") {
+	for _, o := range readOrders(l.t, db, "due_at > 0") {
 		if o.Status == client.Unpaid || o.Status == client.Closing || slices.ContainsFunc(o.payments, func(p client.Payment) bool {
 			return p.Status == "refunding" || p.Status == "open" && l.gateway.Entry(p.ID).State != ""
 		}) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"net/http"
 	"strings"
 
@@ -67,7 +68,7 @@ var statusOf = map[order.Code]int{
 }
 
 // Problem is an error, per RFC 9457.
-type Problem struct {
+type Problem struct { //nolint:errname // its name is the RFC's, and the schema's
 	Title   string     `json:"title"`
 	Status  int        `json:"status"`
 	Detail  string     `json:"detail" doc:"For people. The wording may change."`
@@ -134,9 +135,7 @@ func (p *Problem) GetHeaders() http.Header {
 }
 
 func (p *Problem) write(w http.ResponseWriter) {
-	for name, values := range p.GetHeaders() {
-		w.Header()[name] = values
-	}
+	maps.Copy(w.Header(), p.GetHeaders())
 	w.Header().Set("Content-Type", problemType)
 	w.WriteHeader(p.Status)
 	_ = json.NewEncoder(w).Encode(p) // the client has gone

@@ -4,6 +4,8 @@ package intake
 import (
 	"context"
 	"slices"
+	"sync/atomic"
+	"time"
 
 	"lapse/shared/lifecycle"
 	"lapse/shared/order"
@@ -12,8 +14,9 @@ import (
 
 // Intake is safe for concurrent use.
 type Intake struct {
-	orders  *lifecycle.Service
-	batcher *lifecycle.Batcher[*request]
+	orders       *lifecycle.Service
+	batcher      *lifecycle.Batcher[*request]
+	carefulUntil atomic.Int64
 }
 
 // New returns an Intake.
@@ -67,14 +70,18 @@ func (in *Intake) admit(tx *store.Tx, locks lifecycle.Locks, requests []*request
 	if err != nil {
 		return err
 	}
-	taken, err := findNames(tx, requests)
-	if err != nil {
-		return err
+	// Names are nearly always new, and a unique index fails the transaction if one is not. So they are looked up
+	// first only on a later try, or if one was taken just now.
+	hopeful := time.Now().UnixNano() > in.carefulUntil.Load() && !slices.ContainsFunc(requests, func(r *request) bool { return r.id != "" })
+	taken := names{}
+	if !hopeful {
+		if taken, err = in.findNames(tx, requests); err != nil {
+			return err
+		}
 	}
+	var refused []*request
 	for _, r := range requests {
-		r.outcome = outcome{}
-		if earlier, refusal := taken.claimant(r); earlier != nil || refusal != nil {
-			r.outcome = outcome{result: lifecycle.Snapshot{Order: earlier, Now: now}, replayed: earlier != nil && earlier.ID != r.id, refusal: refusal}
+		if r.outcome = (outcome{}); taken.answer(r, now) {
 			continue
 		}
 		// A product that is missing may only be locked.
@@ -89,6 +96,7 @@ func (in *Intake) admit(tx *store.Tx, locks lifecycle.Locks, requests []*request
 		step := order.Step{Now: createdAt, Actor: r.draft.Actor, Trigger: order.ByRequest, Policy: in.orders.Policy}
 		o, refusal := shelf.Admit(step, id, r.draft)
 		if r.refusal = refusal; refusal != nil {
+			refused = append(refused, r)
 			continue
 		}
 		o.Fingerprint = r.fingerprint
@@ -96,7 +104,14 @@ func (in *Intake) admit(tx *store.Tx, locks lifecycle.Locks, requests []*request
 		taken.add(o)
 		tx.Add(o)
 	}
-	return nil
+	if hopeful {
+		// A repeated request gets its order, even if that order took the last unit.
+		taken, err = in.findNames(tx, refused)
+		for _, r := range refused {
+			taken.answer(r, now)
+		}
+	}
+	return err
 }
 
 // lockShelf locks and reads all that the requests are judged against.

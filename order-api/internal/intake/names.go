@@ -2,7 +2,9 @@ package intake
 
 import (
 	"fmt"
+	"time"
 
+	"lapse/shared/lifecycle"
 	"lapse/shared/order"
 	"lapse/shared/store"
 )
@@ -25,7 +27,10 @@ const (
 	paymentID
 )
 
-func findNames(tx *store.Tx, requests []*request) (names, error) {
+// carefulFor is how long names are looked up first, after one was found taken.
+const carefulFor = 2 * time.Second
+
+func (in *Intake) findNames(tx *store.Tx, requests []*request) (names, error) {
 	var claims store.Claims
 	claim := func(list *[]string, text string) {
 		if text != "" {
@@ -41,6 +46,9 @@ func findNames(tx *store.Tx, requests []*request) (names, error) {
 		}
 	}
 	stored, err := tx.Claimants(claims)
+	if len(stored) > 0 {
+		in.carefulUntil.Store(time.Now().Add(carefulFor).UnixNano())
+	}
 	taken := make(names, 2*len(requests))
 	for _, o := range stored {
 		taken.add(o)
@@ -59,6 +67,16 @@ func (n names) add(o *order.Order) {
 	for i := range o.Payments {
 		n[name{paymentID, o.Payments[i].ID}] = o
 	}
+}
+
+// answer decides a request if one of its names is taken, and reports whether it did.
+func (n names) answer(r *request, now order.Instant) bool {
+	earlier, refusal := n.claimant(r)
+	if earlier == nil && refusal == nil {
+		return false
+	}
+	r.outcome = outcome{result: lifecycle.Snapshot{Order: earlier, Now: now}, replayed: earlier != nil && earlier.ID != r.id, refusal: refusal}
+	return true
 }
 
 // claimant returns the order that already answers a request, or the refusal if another order has one of its names.

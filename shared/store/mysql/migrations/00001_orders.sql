@@ -17,6 +17,7 @@ CREATE TABLE IF NOT EXISTS products (
     CONSTRAINT stock_adds_up CHECK (held >= 0 AND sold >= 0 AND held + sold <= stock)
 ) ENGINE = InnoDB CHARACTER SET utf8mb4;
 
+-- The columns that a close changes have fixed sizes, so that InnoDB changes the row in place.
 CREATE TABLE IF NOT EXISTS orders (
     id              VARBINARY(26)   NOT NULL PRIMARY KEY,
     customer_id     VARBINARY(512)  NOT NULL,
@@ -27,14 +28,14 @@ CREATE TABLE IF NOT EXISTS orders (
     currency        VARCHAR(3)      NOT NULL,
     created_at      BIGINT          NOT NULL,
     details         MEDIUMTEXT      NOT NULL,
-    status          VARCHAR(16) CHARACTER SET ascii COLLATE ascii_bin NOT NULL,
-    close_reason    VARCHAR(16)     NOT NULL,
-    closed_by       VARCHAR(16)     NOT NULL,
+    status          ENUM('unpaid', 'closing', 'closed', 'paid', 'completed') NOT NULL,
+    close_reason    ENUM('', 'expired', 'cancelled') NOT NULL,
+    closed_by       ENUM('', 'timer', 'sweep', 'request') NOT NULL,
     expires_at      BIGINT          NOT NULL,
     paid_at         BIGINT          NOT NULL,
     closed_at       BIGINT          NOT NULL,
     completed_at    BIGINT          NOT NULL,
-    due_at          BIGINT          NULL,
+    due_at          BIGINT          NOT NULL,
     reminded        INT             NOT NULL,
     version         INT             NOT NULL,
     payments        MEDIUMTEXT      NOT NULL,

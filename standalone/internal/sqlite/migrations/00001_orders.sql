@@ -13,13 +13,13 @@ CREATE TABLE orders (
     amount INTEGER NOT NULL, currency TEXT NOT NULL, created_at INTEGER NOT NULL, details TEXT NOT NULL,
     status TEXT NOT NULL, close_reason TEXT NOT NULL, closed_by TEXT NOT NULL,
     expires_at INTEGER NOT NULL, paid_at INTEGER NOT NULL, closed_at INTEGER NOT NULL, completed_at INTEGER NOT NULL,
-    due_at INTEGER, reminded INTEGER NOT NULL, version INTEGER NOT NULL, payments TEXT NOT NULL
+    due_at INTEGER NOT NULL, reminded INTEGER NOT NULL, version INTEGER NOT NULL, payments TEXT NOT NULL
 ) STRICT;
 CREATE UNIQUE INDEX orders_by_key ON orders (idempotency_key) WHERE idempotency_key IS NOT NULL;
 CREATE UNIQUE INDEX orders_by_reference ON orders (reference) WHERE reference IS NOT NULL;
 CREATE INDEX orders_by_customer ON orders (customer_id, id);
 CREATE INDEX orders_by_status ON orders (status, id);
-CREATE INDEX orders_by_due ON orders (due_at, id) WHERE due_at IS NOT NULL;
+CREATE INDEX orders_by_due ON orders (due_at, id) WHERE due_at > 0;
 
 CREATE TABLE payment_keys (
     id TEXT NOT NULL PRIMARY KEY, order_id TEXT NOT NULL, reference TEXT, needs_attention INTEGER NOT NULL
