@@ -24,7 +24,7 @@ import (
 // A slow link to the database overloads the API at a rate that leaves the machine's cores to the other tests.
 func TestOverloadIsRefusedQuicklyWhileClosesKeepUp(t *testing.T) {
 	t.Parallel()
-	const crowd, sale = 100, "sale"
+	const sale = "sale"
 	s := stack.Services(t, 1, 1)
 	link := harness.NewProxy(t, s.DatabaseURL)
 	crowded := s.AddAPI(stack.Env{"LAPSE_DATABASE_URL": link.URL}).WaitReady()
@@ -33,7 +33,7 @@ func TestOverloadIsRefusedQuicklyWhileClosesKeepUp(t *testing.T) {
 	wanted := client.NewOrder{CustomerID: "crowd", Items: []client.Line{{SKU: sale, Quantity: 1}}, ExpiresIn: 600}
 	createMany(t, crowded.Shop, 10, wanted)
 
-	link.Delay(500 * time.Millisecond)
+	link.Delay(1500 * time.Millisecond)
 	var mu sync.Mutex
 	var refusals []time.Duration
 	var perhapsStored int
@@ -44,31 +44,33 @@ func TestOverloadIsRefusedQuicklyWhileClosesKeepUp(t *testing.T) {
 		buyers.Wait()
 	})
 	defer disperse()
-	for i := range crowd {
-		buyers.Go(func() {
-			for wait := time.Duration(i) * 10 * time.Millisecond; ; wait = time.Second {
-				select {
-				case <-over:
-					return
-				case <-time.After(wait):
-				}
-				began := time.Now()
-				_, err := crowded.Shop.Create(t.Context(), wanted)
-				assert.True(t, err == nil || invitesRetry(err), "%v", err)
-				mu.Lock()
-				if client.Code(err) == "overloaded" {
-					refusals = append(refusals, time.Since(began))
-				} else {
-					perhapsStored++
-				}
-				mu.Unlock()
-			}
-		})
+	buy := func() {
+		began := time.Now()
+		_, err := crowded.Shop.Create(t.Context(), wanted)
+		assert.True(t, err == nil || invitesRetry(err), "%v", err)
+		mu.Lock()
+		defer mu.Unlock()
+		if client.Code(err) == "overloaded" {
+			refusals = append(refusals, time.Since(began))
+		} else {
+			perhapsStored++
+		}
 	}
+	// Buyers who waited for their last answer would fall into step with the batches, and never queue.
+	buyers.Go(func() {
+		for arrivals := time.Tick(20 * time.Millisecond); ; {
+			select {
+			case <-over:
+				return
+			case <-arrivals:
+				buyers.Go(buy)
+			}
+		}
+	})
 	await(t, "creates are refused", func() bool {
 		mu.Lock()
 		defer mu.Unlock()
-		return len(refusals) >= crowd
+		return len(refusals) >= 50
 	})
 	closed := awaitCloses(t, s.Shop, createMany(t, s.Shop, 100, oneUnit(2))...)
 	disperse()
