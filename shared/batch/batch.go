@@ -41,10 +41,11 @@ type call struct {
 	pending   sync.WaitGroup
 }
 
-// Do returns when the items have been run, with the error of each. Those not started when ctx ends are left out.
+// Do returns when the items have been run, with the error of each. Those not started when ctx ends are left out,
+// with its cause.
 func (q *Queue[T]) Do(ctx context.Context, items ...T) []error {
 	errs := make([]error, len(items))
-	c := &call{abandoned: ctx.Err}
+	c := &call{abandoned: func() error { return context.Cause(ctx) }}
 	q.mu.Lock()
 	for i, item := range items {
 		if len(q.waiting) >= q.Capacity {

@@ -57,19 +57,16 @@ func (b *Batcher[J]) Try(ctx context.Context, jobs ...J) []error { return b.queu
 
 // Do runs the job: in a batch, or alone if it has to wait for a lock. Under overload it returns batch.ErrFull.
 func (b *Batcher[J]) Do(ctx context.Context, job J) error {
-	ctx, cancel := context.WithTimeout(ctx, longestQueueing)
+	ctx, cancel := context.WithTimeoutCause(ctx, longestQueueing, batch.ErrFull)
 	defer cancel()
-	err := b.Try(ctx, job)[0]
-	if err == nil && job.Skipped() {
-		if err = b.lone.Acquire(ctx, 1); err == nil {
-			defer b.lone.Release(1)
-			return b.run(Locks{store.WaitForLocks, store.WaitForLocks, b.currentScare()}, []J{job})
-		}
+	if err := b.Try(ctx, job)[0]; err != nil || !job.Skipped() {
+		return err
 	}
-	if errors.Is(err, context.DeadlineExceeded) && !errors.Is(err, store.ErrUnavailable) {
-		return batch.ErrFull
+	if b.lone.Acquire(ctx, 1) != nil {
+		return context.Cause(ctx)
 	}
-	return err
+	defer b.lone.Release(1)
+	return b.run(Locks{store.WaitForLocks, store.WaitForLocks, b.currentScare()}, []J{job})
 }
 
 func (b *Batcher[J]) runShared(jobs []J) error {

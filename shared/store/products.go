@@ -54,14 +54,13 @@ func (s *Store) Products(ctx context.Context, after string, limit int) (products
 	return products, err
 }
 
-// Product returns one product.
-func (s *Store) Product(ctx context.Context, sku string) (*order.Product, error) {
+// ProductsOf returns those of the products that exist, by SKU.
+func (s *Store) ProductsOf(ctx context.Context, skus ...string) (map[string]*order.Product, error) {
 	var products []order.Product
-	if err := s.read(ctx, func(db *gorm.DB) error { return db.Where("sku = ?", sku).Find(&products).Error }); err != nil {
-		return nil, err
+	err := s.read(ctx, func(db *gorm.DB) error { return s.table(db, "products", Primary).Where("sku IN ?", skus).Find(&products).Error })
+	bySKU := make(map[string]*order.Product, len(products))
+	for i := range products {
+		bySKU[products[i].SKU] = &products[i]
 	}
-	if len(products) == 0 {
-		return nil, order.NotFound("product", sku)
-	}
-	return &products[0], nil
+	return bySKU, err
 }

@@ -74,7 +74,7 @@ func (s *server) putProduct(ctx context.Context, in *putProductInput) (*reply[pr
 }
 
 func (s *server) getProduct(ctx context.Context, in *productPath) (*reply[productView], error) {
-	return productReply(s.store.Product(ctx, in.SKU))
+	return productReply(s.lookup.Product(ctx, in.SKU))
 }
 
 func (s *server) listProducts(ctx context.Context, in *Paging) (*reply[page[productView]], error) {

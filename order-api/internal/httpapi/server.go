@@ -64,7 +64,7 @@ func New(ctx context.Context, mux *http.ServeMux, options Options) http.Handler 
 	orders := options.Orders
 	s := &server{
 		Options: options, api: humago.New(mux, apiConfig()), store: orders.Store,
-		intake: intake.New(orders), lookup: lookup.Reader{Orders: orders}, cashier: cashier.Cashier{Orders: orders},
+		intake: intake.New(orders), lookup: lookup.New(orders), cashier: cashier.Cashier{Orders: orders},
 		hub: watch.New(ctx, orders), stopping: ctx.Done(),
 		room: semaphore.NewWeighted(maxRequests), anonymousRoom: semaphore.NewWeighted(maxAnonymousRequests),
 	}

@@ -1,4 +1,4 @@
-// Package lookup reads orders. It settles an overdue one first, so that no answer depends on how late a timer is.
+// Package lookup reads orders and products. It settles an overdue order first, so that no answer depends on how late a timer is.
 package lookup
 
 import (
@@ -16,21 +16,46 @@ import (
 var byRequest = lifecycle.Cause{Actor: order.ActorLapse, Trigger: order.ByRequest}
 
 // Reader never calls a provider.
-type Reader struct{ Orders *lifecycle.Service }
+type Reader struct {
+	service  *lifecycle.Service
+	orders   *keyed[lifecycle.Snapshot]
+	products *keyed[*order.Product]
+}
+
+// New returns a Reader.
+func New(service *lifecycle.Service) Reader {
+	shared := context.Background() // no one caller may cancel a query that others wait for
+	return Reader{
+		service: service,
+		orders: newKeyed("order", func(ids []string) (map[string]lifecycle.Snapshot, error) {
+			found, now, err := service.Store.Orders(shared, ids...)
+			byID := make(map[string]lifecycle.Snapshot, len(found))
+			for _, o := range found {
+				byID[o.ID] = lifecycle.Snapshot{Order: o, Now: now}
+			}
+			return byID, err
+		}),
+		products: newKeyed("product", func(skus []string) (map[string]*order.Product, error) {
+			return service.Store.ProductsOf(shared, skus...)
+		}),
+	}
+}
+
+// Product returns a product with its stock.
+func (r Reader) Product(ctx context.Context, sku string) (*order.Product, error) {
+	return r.products.get(ctx, sku)
+}
 
 // Get returns one of the caller's orders.
 func (r Reader) Get(ctx context.Context, caller auth.Caller, id string) (lifecycle.Snapshot, error) {
-	found, now, err := r.Orders.Store.Orders(ctx, id)
+	snapshot, err := r.orders.get(ctx, id)
+	if err == nil {
+		err = caller.Check(snapshot.Order)
+	}
 	if err != nil {
 		return lifecycle.Snapshot{}, err
 	}
-	if len(found) == 0 {
-		return lifecycle.Snapshot{}, order.NotFound("order", id)
-	}
-	if err := caller.Check(found[0]); err != nil {
-		return lifecycle.Snapshot{}, err
-	}
-	return r.Settled(ctx, lifecycle.Snapshot{Order: found[0], Now: now})
+	return r.Settled(ctx, snapshot)
 }
 
 // Settled returns the snapshot, or a newer one if time owed the order something.
@@ -45,7 +70,7 @@ func (r Reader) Settled(ctx context.Context, snapshot lifecycle.Snapshot) (lifec
 func (r Reader) List(ctx context.Context, filter store.Filter) (page []lifecycle.Snapshot, lastID string, err error) {
 	if filter.Status == order.Closed || filter.Status == order.Closing {
 		// These are stored as unpaid, so the filter would miss them.
-		overdue, err := r.Orders.Store.Overdue(ctx, filter, order.InstantOf(r.Orders.Store.Clock()))
+		overdue, err := r.service.Store.Overdue(ctx, filter, order.InstantOf(r.service.Store.Clock()))
 		if err != nil {
 			return nil, "", err
 		}
@@ -54,7 +79,7 @@ func (r Reader) List(ctx context.Context, filter store.Filter) (page []lifecycle
 		}
 	}
 	filter.Limit++ // one more shows whether another page follows
-	found, now, err := r.Orders.Store.List(ctx, filter)
+	found, now, err := r.service.Store.List(ctx, filter)
 	if err != nil {
 		return nil, "", err
 	}
@@ -76,12 +101,12 @@ func (r Reader) List(ctx context.Context, filter store.Filter) (page []lifecycle
 }
 
 func (r Reader) unsettled(snapshot lifecycle.Snapshot) bool {
-	policy := r.Orders.Policy
+	policy := r.service.Policy
 	return snapshot.DueAt(policy).Reached(snapshot.Now) && snapshot.Unsettled(order.Step{Now: snapshot.Now, Policy: policy})
 }
 
 func (r Reader) settle(ctx context.Context, id string) (lifecycle.Snapshot, error) {
-	return r.Orders.Change(ctx, id, byRequest, func(o *order.Order, step order.Step) error {
+	return r.service.Change(ctx, id, byRequest, func(o *order.Order, step order.Step) error {
 		o.Settle(step)
 		return nil
 	})

@@ -38,18 +38,19 @@ func migrateAtOnce(t *testing.T, connect func() (store.Dialect, error)) {
 
 func products(f *Fixture) {
 	ctx := f.Context()
-	_, err := f.Store.Product(ctx, "tea")
-	assert.Equal(f, order.NotFound("product", "tea"), err)
+	none, err := f.Store.ProductsOf(ctx, "tea")
+	require.NoError(f, err)
+	assert.Empty(f, none)
 
 	full := order.Offer{Name: strings.Repeat("🍵", 200), Price: 1e12, Currency: "CNY", Stock: 9, MaxPerCustomer: 2, HoldSeconds: 60, SaleStartsAt: Epoch}
 	plain := order.Offer{Name: `it's a \ "?"`, Price: 1, Currency: "USD"}
 	for _, offer := range []order.Offer{full, full, plain} {
 		put, err := f.Store.PutProduct(ctx, "tea", offer)
 		require.NoError(f, err)
-		got, err := f.Store.Product(ctx, "tea")
+		got, err := f.Store.ProductsOf(ctx, "tea", "coffee")
 		require.NoError(f, err)
-		assert.Equal(f, &order.Product{SKU: "tea", Offer: offer}, got)
-		assert.Equal(f, got, put)
+		assert.Equal(f, map[string]*order.Product{"tea": {SKU: "tea", Offer: offer}}, got)
+		assert.Equal(f, got["tea"], put)
 	}
 
 	together(4, func(int) {

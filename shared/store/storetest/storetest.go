@@ -205,9 +205,9 @@ func (f *Fixture) stock(units int64, skus ...string) {
 
 func (f *Fixture) units(sku string) order.Units {
 	f.Helper()
-	product, err := f.Store.Product(f.Context(), sku)
+	products, err := f.Store.ProductsOf(f.Context(), sku)
 	require.NoError(f, err)
-	return product.Units
+	return products[sku].Units
 }
 
 func (f *Fixture) load(id string) *order.Order {
