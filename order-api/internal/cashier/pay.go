@@ -56,8 +56,10 @@ func (c Cashier) offer(ctx context.Context, caller auth.Caller, id string, choic
 	for range replacements + 1 {
 		var closeFirst []order.Task
 		snapshot, err := c.Change(ctx, caller, id, func(o *order.Order, step order.Step) (refusal error) {
+			if o.Settle(step); o.Status != order.Unpaid {
+				return o.Refusal()
+			}
 			if currencies != nil && !slices.Contains(currencies, o.Currency) {
-				o.Settle(step)
 				return &order.Error{Code: order.CodePaymentRejected, Field: "provider", Message: fmt.Sprintf("%s does not take %s", choice.Provider, o.Currency)}
 			}
 			if own := o.Payment(paymentID); own != nil && own != o.OfferedPayment() {

@@ -27,6 +27,8 @@ type exchange struct {
 	caller  auth.Caller
 	orderID string
 	status  int
+	// rest finishes a long response after huma has returned, whose frames would keep its stack large.
+	rest func()
 }
 
 type exchangeKey struct{}
@@ -63,7 +65,9 @@ func (s *server) observe(next http.Handler) http.Handler {
 		e.trace, endSpan = s.Traces.Request(r.Header)
 		r = r.WithContext(context.WithValue(r.Context(), exchangeKey{}, e))
 
-		next.ServeHTTP(e, r)
+		if next.ServeHTTP(e, r); e.rest != nil {
+			e.rest()
+		}
 
 		route, took := cmp.Or(r.Pattern, "none"), time.Since(began)
 		endSpan(route, e.status)

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/danielgtaylor/huma/v2/adapters/humago"
 
 	"lapse/order-api/internal/auth"
 	"lapse/shared/order"
@@ -50,12 +49,14 @@ func (s *server) stream(ctx context.Context, in *streamInput) (*huma.StreamRespo
 		leave()
 		return nil, err
 	}
-	return &huma.StreamResponse{Body: func(response huma.Context) {
+	exchange := exchangeOf(ctx)
+	exchange.rest = func() {
 		defer leave()
-		_, w := humago.Unwrap(response)
-		w.Header().Set("Content-Type", eventStreamType)
-		w.Header().Set("X-Accel-Buffering", "no") // for nginx
-		s.follow(ctx, eventWriter{w}, caller, s.view(caller, snapshot), events)
+		s.follow(ctx, eventWriter{exchange}, caller, s.view(caller, snapshot), events)
+	}
+	return &huma.StreamResponse{Body: func(response huma.Context) {
+		response.SetHeader("Content-Type", eventStreamType)
+		response.SetHeader("X-Accel-Buffering", "no") // for nginx
 	}}, nil
 }
 
