@@ -10,10 +10,12 @@ EXE =
 
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X lapse/shared/config.Version=$(VERSION)"
 
-# The race detector needs a C compiler; without one the tests run without it. The linter and
-# with-servers are given the same flag as the tests, so that each package is compiled once.
+# The race detector needs a C compiler; without one the tests run without it. The linter, the tests
+# and the binaries that they build get the same flags, so that each package is compiled once.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),true,false)
-WITH_SERVERS = LAPSE_TEST_RACE=$(RACE) go run -race=$(RACE) ./test/cmd/with-servers
+CHECKING = GOFLAGS="$$(go env GOFLAGS) -race=$(RACE) -gcflags=all=-dwarf=false -ldflags=-w"
+# The linter runs go vet's checks.
+GO_TEST = $(CHECKING) LAPSE_TEST_RACE=$(RACE) go run ./test/cmd/with-servers go test -vet=off -count=1
 
 .PHONY: help build run test lint smoke soak bench install dist check-deploy clean
 
@@ -30,16 +32,17 @@ run: ## Run Lapse as one process in demo mode; needs only Go
 	LAPSE_DEMO=true $(BIN)/lapse
 
 test: ## Run the tests on throwaway servers (PKGS=./test/e2e ARGS='-run Cancel' for some)
-	$(WITH_SERVERS) go test -race=$(RACE) -count=1 $(ARGS) $(PKGS)
+	$(GO_TEST) $(ARGS) $(PKGS)
 
 lint: ## Run golangci-lint (PKGS=./shared/timer/... for some, ARGS=--fix to mend)
-	GOFLAGS="$$(go env GOFLAGS) -race=$(RACE)" scripts/tool golangci-lint run $(ARGS) $(PKGS)
+	$(CHECKING) scripts/tool golangci-lint run $(ARGS) $(PKGS)
 
 smoke: ## Start the Compose stack, see an order close by its timer, and remove the stack
 	scripts/smoke
 
-soak: ## Run the long fault test (RACE=false for full speed)
-	LAPSE_SOAK=1 $(WITH_SERVERS) go test -race=$(RACE) -count=1 -v -timeout 4h -run Soak $(ARGS) ./test/fault
+soak: RACE = false
+soak: ## Run the long fault test
+	LAPSE_SOAK=1 $(GO_TEST) -v -timeout 4h -run Soak $(ARGS) ./test/fault
 
 bench: ## Run the benchmark (ARGS=-help lists its options)
 	go run ./test/bench $(ARGS)

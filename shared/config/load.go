@@ -26,10 +26,9 @@ func Load(program Program, environment []string) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	trim := func(text string) string { return strings.TrimSpace(text) }
 	config, err := env.ParseAsWithOptions[Config](env.Options{Environment: values, Prefix: prefix, FuncMap: map[reflect.Type]env.ParserFunc{
-		reflect.TypeFor[string]():          func(text string) (any, error) { return trim(text), nil },
-		reflect.TypeFor[order.EventType](): func(text string) (any, error) { return order.EventType(trim(text)), nil },
+		reflect.TypeFor[string]():          func(text string) (any, error) { return strings.TrimSpace(text), nil },
+		reflect.TypeFor[order.EventType](): func(text string) (any, error) { return order.EventType(strings.TrimSpace(text)), nil },
 		reflect.TypeFor[time.Duration]():   func(text string) (any, error) { return parseDuration(text) },
 	}})
 	if all, several := errors.AsType[env.AggregateError](err); several {

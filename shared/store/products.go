@@ -57,7 +57,9 @@ func (s *Store) Products(ctx context.Context, after string, limit int) (products
 // ProductsOf returns those of the products that exist, by SKU.
 func (s *Store) ProductsOf(ctx context.Context, skus ...string) (map[string]*order.Product, error) {
 	var products []order.Product
-	err := s.read(ctx, func(db *gorm.DB) error { return s.table(db, "products", Primary).Where("sku IN ?", skus).Find(&products).Error })
+	err := s.read(ctx, func(db *gorm.DB) error {
+		return s.table(db, "products", Primary).Where("sku IN ?", skus).Find(&products).Error
+	})
 	bySKU := make(map[string]*order.Product, len(products))
 	for i := range products {
 		bySKU[products[i].SKU] = &products[i]

@@ -39,8 +39,9 @@ func (p Program) Main() {
 	// The live heap is a few megabytes, so the collector would run hundreds of times a second under load.
 	// It counts these bytes as live, and they are never touched.
 	ballast := make([]byte, 16<<20)
-	defer runtime.KeepAlive(ballast)
-	if err := p.execute(ctx, os.Args[1:]); err != nil {
+	err := p.execute(ctx, os.Args[1:])
+	runtime.KeepAlive(ballast)
+	if err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", p.Name, err)
 		os.Exit(1)
 	}

@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
+	"slices"
 	"strings"
 
 	"gorm.io/gorm"
@@ -79,7 +80,7 @@ func (p *pipeline) Rollback() error {
 }
 
 func (p *pipeline) flush(last string, lastArgs []any) (statements string, args []any) {
-	statements, args = strings.Join(append(p.statements, last), ";"), append(p.args, lastArgs...)
+	statements, args = strings.Join(append(p.statements, last), ";"), slices.Concat(p.args, lastArgs)
 	p.statements, p.args = nil, nil
 	return statements, args
 }

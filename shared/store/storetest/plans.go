@@ -69,7 +69,7 @@ func useEveryQuery(f *Fixture, crowd []*order.Order) {
 	check := func(_ any, err error) { require.NoError(f, err) }
 
 	f.stock(999, "a")
-	check(s.Product(ctx, "a"))
+	check(s.ProductsOf(ctx, "a"))
 	check(s.Products(ctx, "a", 10))
 	check(s.Setting(ctx, "name", "value"))
 	created := f.Create(Epoch, buying("ann", 1, "a", "b"), buying("bob", 1, "b"))
