@@ -13,7 +13,10 @@ BUILD = CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X lapse/shared/config.
 # The race detector needs a C compiler; without one the tests run without it. The linter, the tests
 # and the binaries that they build get the same flags, so that each package is compiled once.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),true,false)
-CHECKING = GOFLAGS="$$(go env GOFLAGS) -race=$(RACE) -gcflags=all=-dwarf=false -ldflags=-w"
+# Large generated libraries are not watched: that would double the time, and SQLite's memory is not Go's.
+UNWATCHED = modernc.org/... github.com/stripe/... github.com/chromedp/cdproto/...
+CHECKING = GOFLAGS="$$(go env GOFLAGS) -race=$(RACE) -ldflags=-w -gcflags=all=-dwarf=false \
+	$(foreach library,$(UNWATCHED),'-gcflags=$(library)=-dwarf=false -race=false -d=checkptr=0')"
 # The linter runs go vet's checks.
 GO_TEST = $(CHECKING) LAPSE_TEST_RACE=$(RACE) go run ./test/cmd/with-servers go test -vet=off -count=1
 
