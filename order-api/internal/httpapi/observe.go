@@ -27,8 +27,6 @@ type exchange struct {
 	caller  auth.Caller
 	orderID string
 	status  int
-	// rest finishes a long response after huma has returned, whose frames would keep its stack large.
-	rest func()
 }
 
 type exchangeKey struct{}
@@ -65,9 +63,7 @@ func (s *server) observe(next http.Handler) http.Handler {
 		e.trace, endSpan = s.Traces.Request(r.Header)
 		r = r.WithContext(context.WithValue(r.Context(), exchangeKey{}, e))
 
-		if next.ServeHTTP(e, r); e.rest != nil {
-			e.rest()
-		}
+		next.ServeHTTP(e, r)
 
 		route, took := cmp.Or(r.Pattern, "none"), time.Since(began)
 		endSpan(route, e.status)

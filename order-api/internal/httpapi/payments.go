@@ -18,7 +18,7 @@ import (
 
 const (
 	// maxCallbackBytes is larger than other bodies' limit, since an account may also be sent events that are not Lapse's.
-	maxCallbackBytes = 256 << 10
+	maxCallbackBytes = 128 << 10
 	qrPixelsPerDot   = -8 // negative, for go-qrcode, means a size for each dot
 )
 

@@ -29,7 +29,7 @@ const (
 	maxBodyBytes = 64 << 10
 	// These bound the memory of requests in progress. Those without a credential cannot crowd out the rest,
 	// and streams have a bound of their own.
-	maxRequests, maxAnonymousRequests = 2048, 256
+	maxRequests, maxAnonymousRequests = 2048, 1024
 	// anyone marks an operation that takes no credential.
 	anyone auth.Kind = 0
 )

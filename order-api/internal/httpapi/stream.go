@@ -3,7 +3,8 @@ package httpapi
 import (
 	"context"
 	"encoding/json"
-	"fmt"
+	"io"
+	"net"
 	"net/http"
 	"reflect"
 	"time"
@@ -49,24 +50,36 @@ func (s *server) stream(ctx context.Context, in *streamInput) (*huma.StreamRespo
 		leave()
 		return nil, err
 	}
-	exchange := exchangeOf(ctx)
-	exchange.rest = func() {
-		defer leave()
-		s.follow(ctx, eventWriter{exchange}, caller, s.view(caller, snapshot), events)
-	}
+	exchange, view := exchangeOf(ctx), s.view(caller, snapshot)
 	return &huma.StreamResponse{Body: func(response huma.Context) {
 		response.SetHeader("Content-Type", eventStreamType)
-		response.SetHeader("X-Accel-Buffering", "no") // for nginx
+		response.SetHeader("X-Accel-Buffering", "no")       // for nginx
+		response.SetHeader("Transfer-Encoding", "identity") // the body ends with the connection
+		response.SetStatus(http.StatusOK)
+		// Taking the connection over frees the server's buffers and deep stack, which are most of a stream's memory.
+		conn, _, err := http.NewResponseController(exchange).Hijack()
+		if err != nil {
+			leave()
+			return
+		}
+		go func() {
+			defer conn.Close()
+			defer leave()
+			s.follow(eventWriter{conn}, caller, view, events)
+		}()
 	}}, nil
 }
 
 // follow ends when the client leaves or falls behind, when its credential ends, and when the process stops.
-func (s *server) follow(ctx context.Context, w eventWriter, caller auth.Caller, view order.View, events <-chan *store.Record) {
-	if !caller.ExpiresAt.IsZero() {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(ctx, caller.ExpiresAt)
-		defer cancel()
-	}
+func (s *server) follow(w eventWriter, caller auth.Caller, view order.View, events <-chan *store.Record) {
+	over := make(chan struct{})
+	go func() {
+		defer close(over)
+		// A client sends nothing more, so the read ends when it leaves, or at the deadline if there is one.
+		if w.SetReadDeadline(caller.ExpiresAt) == nil {
+			_, _ = w.Read(make([]byte, 1))
+		}
+	}()
 	beats := time.NewTicker(heartbeat)
 	defer beats.Stop()
 	for err := w.send(view); err == nil; {
@@ -82,7 +95,7 @@ func (s *server) follow(ctx context.Context, w eventWriter, caller auth.Caller, 
 			}
 		case <-beats.C:
 			err = w.write(":\n\n")
-		case <-ctx.Done():
+		case <-over:
 			return
 		case <-s.stopping:
 			return
@@ -90,7 +103,7 @@ func (s *server) follow(ctx context.Context, w eventWriter, caller auth.Caller, 
 	}
 }
 
-type eventWriter struct{ http.ResponseWriter }
+type eventWriter struct{ net.Conn }
 
 func (w eventWriter) send(view order.View) error {
 	data, err := json.Marshal(view)
@@ -101,12 +114,9 @@ func (w eventWriter) send(view order.View) error {
 }
 
 func (w eventWriter) write(text string) error {
-	connection := http.NewResponseController(w.ResponseWriter)
-	if err := connection.SetWriteDeadline(time.Now().Add(heartbeat + writePatience)); err != nil {
+	if err := w.SetWriteDeadline(time.Now().Add(writePatience)); err != nil {
 		return err
 	}
-	if _, err := fmt.Fprint(w, text); err != nil {
-		return err
-	}
-	return connection.Flush()
+	_, err := io.WriteString(w.Conn, text)
+	return err
 }
