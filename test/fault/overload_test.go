@@ -33,7 +33,8 @@ func TestOverloadIsRefusedQuicklyWhileClosesKeepUp(t *testing.T) {
 	wanted := client.NewOrder{CustomerID: "crowd", Items: []client.Line{{SKU: sale, Quantity: 1}}, ExpiresIn: 600}
 	createMany(t, crowded.Shop, 10, wanted)
 
-	link.Delay(1500 * time.Millisecond)
+	// A transaction is two round trips, so each of the two workers is busy for over twice the 2 s that a request may wait.
+	link.Delay(2300 * time.Millisecond)
 	var mu sync.Mutex
 	var refusals []time.Duration
 	var perhapsStored int
@@ -78,9 +79,9 @@ func TestOverloadIsRefusedQuicklyWhileClosesKeepUp(t *testing.T) {
 	slices.Sort(refusals)
 	median, slowest := refusals[len(refusals)/2], refusals[len(refusals)-1]
 	t.Logf("%d refusals: median %s, slowest %s; the last close was %s late", len(refusals), median, slowest, longestLateness(closed))
-	// A request waits 2 s for its turn. One that gets it, and meets a locked product, also waits out two transactions of 5 s at most.
+	// A request waits 2 s for its turn. One that gets it, and meets a locked product, also waits out two transactions and a rollback.
 	assert.Less(t, median, 4*time.Second)
-	assert.Less(t, slowest, 13*time.Second)
+	assert.Less(t, slowest, 20*time.Second)
 	assert.Less(t, longestLateness(closed), 3*time.Second)
 	assert.LessOrEqual(t, units(t, s.Shop, sale).Held, int64(10+perhapsStored), "a refused order holds stock")
 	link.Restore()
