@@ -91,8 +91,7 @@ func dropBlocked(tx *store.Tx, locks Locks, orders map[string]*order.Order) erro
 			skus = append(skus, item.SKU)
 		}
 	}
-	slices.Sort(skus)
-	products, err := locks.LockProducts(tx, slices.Compact(skus))
+	products, err := locks.LockProducts(tx, skus)
 	for id, o := range orders {
 		if slices.ContainsFunc(o.Items, func(item order.Item) bool { return products[item.SKU] == nil }) {
 			delete(orders, id)

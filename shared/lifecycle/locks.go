@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -25,7 +26,7 @@ type scare struct {
 // under load a popular product is locked nearly all the time, and skipping it would end all batching.
 func (l Locks) LockProducts(tx *store.Tx, skus []string) (map[string]*order.Product, error) {
 	var awaited, doubted []string
-	for _, sku := range skus {
+	for _, sku := range slices.Compact(slices.Sorted(slices.Values(skus))) {
 		if l.Products == store.WaitForLocks || l.scare.isMoving(sku) {
 			awaited = append(awaited, sku)
 		} else {

@@ -128,8 +128,7 @@ func lockShelf(tx *store.Tx, locks lifecycle.Locks, requests []*request) (shelf 
 	if err := tx.LockCustomers(capped); err != nil {
 		return shelf, err
 	}
-	slices.Sort(skus)
-	if shelf.Products, err = locks.LockProducts(tx, slices.Compact(skus)); err != nil {
+	if shelf.Products, err = locks.LockProducts(tx, skus); err != nil {
 		return shelf, err
 	}
 	for _, r := range requests {
