@@ -1,6 +1,10 @@
 package order
 
-import "strconv"
+import (
+	"fmt"
+	"strconv"
+	"strings"
+)
 
 // EventType names a change.
 type EventType string
@@ -46,6 +50,17 @@ type EventKey struct {
 
 // ID is the event's id as users see it.
 func (k EventKey) ID() string { return k.OrderID + "-" + strconv.Itoa(k.Sequence) }
+
+// ParseEventID is the inverse of EventKey.ID.
+func ParseEventID(id string) (EventKey, error) {
+	orderID, digits, _ := strings.Cut(id, "-")
+	sequence, err := strconv.ParseInt(digits, 10, 32)
+	key := EventKey{OrderID: orderID, Sequence: int(sequence)}
+	if err != nil || orderID == "" || sequence < 1 || key.ID() != id {
+		return EventKey{}, fmt.Errorf("%q is not an event id", id)
+	}
+	return key, nil
+}
 
 // Event is a change, with what it left of the order's changing parts. The order's Terms supply the rest.
 type Event struct {

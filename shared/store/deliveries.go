@@ -158,7 +158,7 @@ func (s *Store) ReportDeliveries(ctx context.Context, lease Lease, report Delive
 		if err := tx.updateLeased(lease, report.Released, map[string]any{"due_at": lease.Now, "holder": ""}); err != nil {
 			return err
 		}
-		return tx.deleteAll("deliveries", "id", report.Delivered)
+		return remove(tx, "deliveries", "id", report.Delivered)
 	})
 }
 
@@ -166,9 +166,9 @@ func (tx *Tx) failDeliveries(lease Lease, failures []DeliveryFailure) error {
 	ids := make([]string, len(failures))
 	dues, reasons := valuesByKey[sql.NullInt64]{}, valuesByKey[string]{}
 	for i, failure := range failures {
-		due := nullIfNone(failure.RetryAt)
-		reason := strings.ToValidUTF8(failure.Reason[:min(len(failure.Reason), maxErrorLength)], "")
-		ids[i], dues[due], reasons[reason] = failure.ID, append(dues[due], failure.ID), append(reasons[reason], failure.ID)
+		ids[i] = failure.ID
+		dues.assign(failure.ID, nullIfNone(failure.RetryAt))
+		reasons.assign(failure.ID, strings.ToValidUTF8(failure.Reason[:min(len(failure.Reason), maxErrorLength)], ""))
 	}
 	return tx.updateLeased(lease, ids, map[string]any{
 		"due_at": dues.expression("id"), "last_error": reasons.expression("id"), "attempts": gorm.Expr("attempts + 1"), "holder": "",
@@ -182,31 +182,12 @@ func (tx *Tx) updateLeased(lease Lease, ids []string, columns map[string]any) er
 	return tx.table("deliveries", Primary).Where("id IN ? AND holder = ?", ids, lease.Holder).Updates(columns).Error
 }
 
-// deleteAll is deleteByKey for a list that may be empty or long.
-func (tx *Tx) deleteAll(table, key string, keys []string) error {
-	const keysPerDelete = 250
-	for chunk := range slices.Chunk(keys, keysPerDelete) {
-		if err := tx.deleteByKey(table, key, chunk); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
 func decodeDeliveries(rows []deliveryRow) []Delivery {
 	deliveries := make([]Delivery, len(rows))
 	for i := range rows {
 		deliveries[i] = rows[i].delivery()
 	}
 	return deliveries
-}
-
-func orderIDsOf(keys []order.EventKey) []string {
-	ids := make([]string, len(keys))
-	for i, key := range keys {
-		ids[i] = key.OrderID
-	}
-	return ids
 }
 
 func nullIfNone(at order.Instant) sql.NullInt64 {

@@ -37,9 +37,11 @@ func (s *Store) Deliveries(ctx context.Context, status DeliveryStatus, afterID s
 	err = s.read(ctx, func(db *gorm.DB) error {
 		switch status {
 		case DeliveryFailed:
-			db = db.Where("sink IN ? AND due_at IS NULL", allSinks)
+			db = s.table(db, "deliveries", "deliveries_by_due").Where("sink IN ? AND due_at IS NULL", allSinks)
 		case DeliveryPending:
-			db = db.Where("due_at IS NOT NULL")
+			db = s.table(db, "deliveries", Primary).Where("due_at IS NOT NULL")
+		default:
+			db = s.table(db, "deliveries", Primary)
 		}
 		listed, err = findDeliveries(db.Where("id > ?", afterID).Order("id").Limit(limit))
 		return err
@@ -73,7 +75,7 @@ func (s *Store) ResendDelivery(ctx context.Context, id string) (ListedDelivery, 
 
 // DiscardDelivery drops a delivery, if it is still there. Its event stays in the feed.
 func (s *Store) DiscardDelivery(ctx context.Context, id string) error {
-	return s.Transact(ctx, func(tx *Tx) error { return tx.deleteAll("deliveries", "id", []string{id}) })
+	return s.Transact(ctx, func(tx *Tx) error { return remove(tx, "deliveries", "id", []string{id}) })
 }
 
 func findDeliveries(query *gorm.DB) ([]ListedDelivery, error) {

@@ -29,9 +29,6 @@ type sinkRow struct {
 
 func (sinkRow) TableName() string { return "sinks" }
 
-// feedHead is an expression for the feed's last position.
-const feedHead = "COALESCE((SELECT value FROM counters WHERE name = '" + feedCounter + "'), 0)"
-
 // SinkWork is what waits for a sink.
 type SinkWork struct {
 	Position int64         // of its cursor
@@ -42,7 +39,7 @@ type SinkWork struct {
 // SinkWork costs one query, which reads a few index entries.
 func (s *Store) SinkWork(ctx context.Context, sink Sink) (work SinkWork, err error) {
 	err = s.read(ctx, func(db *gorm.DB) error {
-		return db.Raw("SELECT position, position < "+feedHead+" OR (SELECT MAX(id) FROM feed_inbox) IS NOT NULL, "+
+		return db.Raw("SELECT position, position < "+feedHead+" OR "+notesWait+", "+
 			"COALESCE((SELECT MIN(due_at) FROM deliveries WHERE sink = ?), 0) FROM sinks WHERE name = ?", sink, sink).
 			Row().Scan(&work.Position, &work.Events, &work.DueAt)
 	})
@@ -57,7 +54,7 @@ type SinkBacklog struct {
 
 // SinkBacklog counts in one statement, so that no event is counted twice.
 func (s *Store) SinkBacklog(ctx context.Context, sink Sink) (backlog SinkBacklog, err error) {
-	const count = "(SELECT COUNT(*) FROM deliveries WHERE sink = ? AND due_at IS "
+	count := "(SELECT COUNT(*) FROM " + s.hinted("deliveries", "deliveries_by_due") + " WHERE sink = ? AND due_at IS "
 	err = s.read(ctx, func(db *gorm.DB) error {
 		return db.Raw("SELECT "+feedHead+" - position + "+count+"NOT NULL), "+count+"NULL) FROM sinks WHERE name = ?", sink, sink, sink).
 			Row().Scan(&backlog.Waiting, &backlog.Failed)
@@ -116,5 +113,5 @@ func (tx *Tx) skipSink(sink Sink, stillOff *gorm.DB) error {
 	if err := tx.table("deliveries", "deliveries_by_due").Where("sink = ?", sink).Limit(dropsPerCall).Pluck("id", &ids).Error; err != nil {
 		return err
 	}
-	return tx.deleteAll("deliveries", "id", ids)
+	return remove(tx, "deliveries", "id", ids)
 }

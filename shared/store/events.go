@@ -20,10 +20,9 @@ func (s *Store) Events(ctx context.Context, keys []order.EventKey) ([]Record, er
 	if len(keys) == 0 {
 		return nil, nil
 	}
-	ids := make([]string, len(keys))
-	first, last := math.MaxInt, 0
-	for i, key := range keys {
-		ids[i], first, last = key.OrderID, min(first, key.Sequence), max(last, key.Sequence)
+	ids, first, last := orderIDsOf(keys), math.MaxInt, 0
+	for _, key := range keys {
+		first, last = min(first, key.Sequence), max(last, key.Sequence)
 	}
 	var rows []eventRow
 	err := s.read(ctx, func(db *gorm.DB) error {
@@ -56,4 +55,12 @@ func (s *Store) Events(ctx context.Context, keys []order.EventKey) ([]Record, er
 		records = append(records, Record{event, terms[key.OrderID]})
 	}
 	return records, nil
+}
+
+func orderIDsOf(keys []order.EventKey) []string {
+	ids := make([]string, len(keys))
+	for i, key := range keys {
+		ids[i] = key.OrderID
+	}
+	return ids
 }

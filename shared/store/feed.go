@@ -2,9 +2,7 @@ package store
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"gorm.io/gorm"
@@ -20,6 +18,10 @@ const (
 	eventsPerRow  = 100 // of the feed table
 	notesPerRound = 200
 	idSeparator   = " "
+
+	// Expressions for the feed's last position, and for whether events wait for one.
+	feedHead  = "COALESCE((SELECT value FROM counters WHERE name = '" + feedCounter + "'), 0)"
+	notesWait = "(SELECT MAX(id) FROM feed_inbox) IS NOT NULL"
 )
 
 type inboxRow struct {
@@ -39,6 +41,17 @@ type feedRow struct {
 
 func (feedRow) TableName() string { return "feed" }
 
+func (r *feedRow) keys() (keys []order.EventKey, err error) {
+	for id := range strings.SplitSeq(r.Events, idSeparator) {
+		key, err := order.ParseEventID(id)
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, key)
+	}
+	return keys, nil
+}
+
 func (tx *Tx) announce(events []*order.Event) error {
 	note := inboxRow{CreatedAt: int64(events[0].CreatedAt)}
 	ids := make([]string, len(events))
@@ -54,8 +67,7 @@ func (tx *Tx) announce(events []*order.Event) error {
 // and whether more events may be waiting. With none waiting it costs one query.
 func (s *Store) Sequence(ctx context.Context) (head int64, more bool, err error) {
 	err = s.read(ctx, func(db *gorm.DB) error {
-		return db.Raw("SELECT COALESCE((SELECT value FROM counters WHERE name = ?), 0), (SELECT MAX(id) FROM feed_inbox) IS NOT NULL", feedCounter).
-			Row().Scan(&head, &more)
+		return db.Raw("SELECT "+feedHead+", "+notesWait).Row().Scan(&head, &more)
 	})
 	if err != nil || !more {
 		return head, false, err
@@ -95,7 +107,7 @@ func (tx *Tx) sequence() (head int64, more bool, err error) {
 	if err := insert(tx.db, rows); err != nil {
 		return 0, false, err
 	}
-	if err := tx.deleteByKey("feed_inbox", "id", noteIDs); err != nil {
+	if err := remove(tx, "feed_inbox", "id", noteIDs); err != nil {
 		return 0, false, err
 	}
 	if err := tx.addToMinutes(notes); err != nil {
@@ -131,13 +143,12 @@ func (s *Store) Feed(ctx context.Context, after int64, limit int) (FeedPage, err
 		page.Next = head // retention has removed them all
 	}
 	for _, row := range rows {
-		ids := strings.Split(row.Events, idSeparator)
-		for i, id := range ids {
-			if position := row.Position - int64(len(ids)-1-i); position > after && len(page.Keys) < limit {
-				key, err := ParseEventID(id)
-				if err != nil {
-					return page, err
-				}
+		keys, err := row.keys()
+		if err != nil {
+			return page, err
+		}
+		for i, key := range keys {
+			if position := row.Position - int64(len(keys)-1-i); position > after && len(page.Keys) < limit {
 				page.Keys, page.Next = append(page.Keys, key), position
 			}
 		}
@@ -145,15 +156,4 @@ func (s *Store) Feed(ctx context.Context, after int64, limit int) (FeedPage, err
 	page.Head = max(head, page.Next) // another reader may have moved it meanwhile
 	page.More = more || page.Next < head
 	return page, nil
-}
-
-// ParseEventID is the inverse of order.EventKey.ID.
-func ParseEventID(id string) (order.EventKey, error) {
-	orderID, digits, _ := strings.Cut(id, "-")
-	sequence, err := strconv.ParseInt(digits, 10, 32)
-	key := order.EventKey{OrderID: orderID, Sequence: int(sequence)}
-	if err != nil || orderID == "" || sequence < 1 || key.ID() != id {
-		return order.EventKey{}, fmt.Errorf("%q is not an event id", id)
-	}
-	return key, nil
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"lapse/shared/order"
@@ -69,19 +68,16 @@ func (tx *Tx) trimFeed(cutoff order.Instant) (keys []order.EventKey, more bool, 
 		if row.CreatedAt > int64(cutoff) {
 			break
 		}
-		positions = append(positions, row.Position)
-		for id := range strings.SplitSeq(row.Events, idSeparator) {
-			key, err := ParseEventID(id)
-			if err != nil {
-				return nil, false, err
-			}
-			keys = append(keys, key)
+		inRow, err := row.keys()
+		if err != nil {
+			return nil, false, err
 		}
+		positions, keys = append(positions, row.Position), append(keys, inRow...)
 	}
 	if len(positions) == 0 {
 		return nil, false, nil
 	}
-	return keys, len(positions) == len(rows), tx.deleteByKey("feed", "position", positions)
+	return keys, len(positions) == len(rows), remove(tx, "feed", "position", positions)
 }
 
 // takeSpared removes the notes of spared orders that are due for another look, and returns them.
@@ -91,7 +87,7 @@ func (tx *Tx) takeSpared(now order.Instant) (keys []order.EventKey, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return keys, tx.deleteAll("spared_orders", "order_id", orderIDsOf(keys))
+	return keys, remove(tx, "spared_orders", "order_id", orderIDsOf(keys))
 }
 
 // removeOrSpare deals with the finished orders whose latest event is among these.
@@ -119,13 +115,13 @@ func (tx *Tx) removeOrSpare(events []order.EventKey, lookAgainAt order.Instant) 
 	if err := insert(tx.db.Clauses(overwrite("order_id", "sequence", "due_at")), spared); err != nil {
 		return 0, err
 	}
-	if err := tx.deleteAll("payment_keys", "id", paymentIDs); err != nil {
+	if err := remove(tx, "payment_keys", "id", paymentIDs); err != nil {
 		return 0, err
 	}
-	if err := tx.deleteAll("events", "order_id", orderIDs); err != nil {
+	if err := remove(tx, "events", "order_id", orderIDs); err != nil {
 		return 0, err
 	}
-	return len(orderIDs), tx.deleteAll("orders", "id", orderIDs)
+	return len(orderIDs), remove(tx, "orders", "id", orderIDs)
 }
 
 // finishedWith returns the versions, by id, of the finished orders whose latest event is among these.
@@ -149,8 +145,8 @@ func (tx *Tx) finishedWith(events []order.EventKey) (map[string]int, error) {
 // lockRemovable returns those of the finished orders that are unchanged, and that nothing depends on.
 func (tx *Tx) lockRemovable(versions map[string]int) ([]*order.Order, error) {
 	ids := slices.Collect(maps.Keys(versions))
-	var rows []orderRow
-	if err := tx.table("orders", Primary).Clauses(SkipLocked.clause()).Select("*").Where("id IN ?", ids).Order("id").Find(&rows).Error; err != nil {
+	rows, err := lock[orderRow](tx, "orders", "id", ids, SkipLocked)
+	if err != nil {
 		return nil, err
 	}
 	var events []order.EventKey

@@ -3,7 +3,6 @@ package store
 import (
 	"maps"
 	"slices"
-	"strings"
 
 	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
@@ -158,8 +157,8 @@ func (w *writeSet) moveStock(tx *Tx) error {
 	}
 	held, sold := valuesByKey[int64]{}, valuesByKey[int64]{}
 	for sku, move := range w.moves {
-		held[move.Held] = append(held[move.Held], sku)
-		sold[move.Sold] = append(sold[move.Sold], sku)
+		held.assign(sku, move.Held)
+		sold.assign(sku, move.Sold)
 	}
 	return tx.update("products", clause.Set{
 		{Column: clause.Column{Name: "held"}, Value: gorm.Expr("held + ?", held.expression("sku"))},
@@ -174,53 +173,7 @@ func setColumn[V comparable](set *clause.Set, changes []stateChange, column stri
 	}
 	values := valuesByKey[V]{}
 	for i := range changes {
-		to := value(&changes[i].to)
-		values[to] = append(values[to], changes[i].id)
+		values.assign(changes[i].id, value(&changes[i].to))
 	}
 	*set = append(*set, clause.Assignment{Column: clause.Column{Name: column}, Value: values.expression("id")})
-}
-
-// valuesByKey lists, for each value, the rows that get it.
-type valuesByKey[V comparable] map[V][]string
-
-// expression gives each row its value. Rows that change together mostly agree, and then it is a constant.
-func (v valuesByKey[V]) expression(key string) clause.Expr {
-	var commonest V
-	for value, keys := range v {
-		if len(keys) > len(v[commonest]) {
-			commonest = value
-		}
-	}
-	if len(v) == 1 {
-		return gorm.Expr("?", commonest)
-	}
-	var args []any
-	for value, keys := range v {
-		if value != commonest {
-			args = append(args, keys, value)
-		}
-	}
-	return gorm.Expr("CASE"+strings.Repeat(" WHEN "+key+" IN ? THEN ?", len(v)-1)+" ELSE ? END", append(args, commonest)...)
-}
-
-func (tx *Tx) update(table string, set clause.Set, key string, keys []string) error {
-	return tx.table(table, Primary).Clauses(set).Where(key+" IN ?", keys).Updates(map[string]any{}).Error
-}
-
-func insert[Row any](db *gorm.DB, rows []Row) error {
-	if len(rows) == 0 {
-		return nil
-	}
-	return db.Create(&rows).Error
-}
-
-// overwrite turns an insert into an update of these columns where the key is taken.
-func overwrite(key string, columns ...string) clause.OnConflict {
-	return clause.OnConflict{Columns: []clause.Column{{Name: key}}, DoUpdates: clause.AssignmentColumns(columns)}
-}
-
-// deleteByKey removes rows through the primary key. A plain DELETE takes no index hint, and on a small table
-// MySQL would scan it, and so wait for every row that another transaction is inserting.
-func (tx *Tx) deleteByKey(table, key string, keys any) error {
-	return tx.db.Exec(tx.store.dialect.DeleteFrom(table)+" WHERE "+key+" IN ?", keys).Error
 }

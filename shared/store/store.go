@@ -142,13 +142,3 @@ func (s *Store) classify(err error) error {
 	}
 	return fmt.Errorf("%w: %w", kind, err)
 }
-
-// table names a table and the index to reach it by. A locking read that scanned would wait for rows it does not want.
-func (s *Store) table(db *gorm.DB, name, index string) *gorm.DB {
-	db = db.Table("?", gorm.Expr(name+s.dialect.Hint(index)))
-	db.Statement.Table = name
-	return db
-}
-
-// Primary is the name of every table's primary key.
-const Primary = "PRIMARY"

@@ -82,5 +82,3 @@ func lock[Row interface{ readAt() order.Instant }](tx *Tx, table, key string, ke
 	}
 	return rows, err
 }
-
-func (tx *Tx) table(name, index string) *gorm.DB { return tx.store.table(tx.db, name, index) }

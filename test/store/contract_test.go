@@ -2,12 +2,7 @@
 package store_test
 
 import (
-	"database/sql"
-	"slices"
-	"strings"
 	"testing"
-
-	"github.com/stretchr/testify/require"
 
 	"lapse/shared/store"
 	"lapse/shared/store/mysql"
@@ -26,26 +21,4 @@ func TestContract(t *testing.T) {
 		RowLocks:    true,
 		Scans:       scans,
 	})
-}
-
-func scans(t *testing.T, db *sql.DB, statement string, args []any) (found []string) {
-	rows, err := db.QueryContext(t.Context(), "EXPLAIN "+statement, args...)
-	require.NoError(t, err)
-	defer rows.Close()
-	columns, err := rows.Columns()
-	require.NoError(t, err)
-	values, targets := make([]sql.NullString, len(columns)), make([]any, len(columns))
-	for i := range values {
-		targets[i] = &values[i]
-	}
-	for rows.Next() {
-		require.NoError(t, rows.Scan(targets...))
-		table, access := values[slices.Index(columns, "table")].String, values[slices.Index(columns, "type")].String
-		// <subquery2> is the result of another step, which is judged by itself.
-		if (access == "ALL" || access == "index") && !strings.HasPrefix(table, "<") {
-			found = append(found, table+": "+access)
-		}
-	}
-	require.NoError(t, rows.Err())
-	return found
 }

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"testing"
 	"time"
 	"unicode/utf8"
 
@@ -14,27 +13,6 @@ import (
 	"lapse/shared/order"
 	"lapse/shared/store"
 )
-
-// RunDeliveries tests the subject's deliveries and retention.
-func RunDeliveries(t *testing.T, subject Subject) {
-	for name, test := range map[string]func(*Fixture){
-		"EachEventIsTakenOnce":           eachEventIsTakenOnce,
-		"LeasesPassOn":                   leasesPassOn,
-		"GiveUpResendAndDiscard":         giveUpResendAndDiscard,
-		"SinksGoOnAndOff":                sinksGoOnAndOff,
-		"RetentionTakesOnlyFinished":     retentionTakesOnlyFinished,
-		"RetentionWaitsForSinks":         retentionWaitsForSinks,
-		"RetentionGoesInBatches":         retentionGoesInBatches,
-		"DeliveryAndRetentionUseIndexes": deliveryAndRetentionUseIndexes,
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			f := NewFixture(t, subject.NewDatabase(t))
-			f.subject = subject
-			test(f)
-		})
-	}
-}
 
 func leaseAt(holder string, now order.Instant) store.Lease {
 	return store.Lease{Sink: store.SinkWebhook, Holder: holder, Now: now, Until: now + 10}

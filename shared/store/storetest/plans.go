@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -33,6 +34,11 @@ func (t tap) Initialize(db *gorm.DB) error {
 
 func noStatementScans(f *Fixture) {
 	f.stock(1000, "a", "b")
+	then := f.ago(2 * time.Hour)
+	finished := f.Create(then, buying("ann", 1, "a"), Bare("bob"))
+	f.change(func(o *order.Order) error { return o.MarkPaid(step(then), "external-"+o.ID, "bank") }, finished...)
+	f.change(func(o *order.Order) error { return o.Complete(step(then)) }, finished...)
+	f.wantSinks(time.Hour, store.SinkWebhook)
 	var drafts []order.Draft
 	for i := range 300 {
 		name := strconv.Itoa(i)
@@ -53,18 +59,22 @@ func noStatementScans(f *Fixture) {
 		}
 		return dialect, err
 	})
-	useEveryQuery(tapped, crowd)
+	useOrderQueries(tapped, crowd)
+	useDeliveryQueries(tapped)
+	assert.Greater(f, len(statements), 65)
 
-	assert.Greater(f, len(statements), 35)
-	assert.NotEmpty(f, f.subject.Scans(f.T, pool, "SELECT * FROM orders WHERE amount = 1", nil), "the check can fail")
-	for statement, args := range statements {
-		if !firstRows.MatchString(strings.Join(strings.Fields(statement), " ")) {
-			assert.Empty(f, f.subject.Scans(f.T, pool, statement, args), statement)
+	const planted = "SELECT * FROM orders WHERE amount = 1"
+	statements[planted] = nil
+	scans := f.subject.Scans(f.T, pool, statements)
+	assert.NotEmpty(f, scans[planted], "the check can fail")
+	for statement, tables := range scans {
+		if statement != planted && !firstRows.MatchString(strings.Join(strings.Fields(statement), " ")) {
+			assert.Subset(f, []string{"sinks"}, tables, "only the sinks, which are two rows, may be scanned: %s", statement)
 		}
 	}
 }
 
-func useEveryQuery(f *Fixture, crowd []*order.Order) {
+func useOrderQueries(f *Fixture, crowd []*order.Order) {
 	ctx, s, ids := f.Context(), f.Store, idsOf(crowd[200:203])
 	check := func(_ any, err error) { require.NoError(f, err) }
 
@@ -101,4 +111,26 @@ func useEveryQuery(f *Fixture, crowd []*order.Order) {
 	check(s.Feed(ctx, 700, 10))
 	check(s.Events(ctx, keysOf(created...)))
 	check(s.Minutes(ctx, Epoch))
+}
+
+// useDeliveryQueries delivers the events of the two old orders but one, so that retention removes one and spares the other.
+func useDeliveryQueries(f *Fixture) {
+	const oldEvents = 6
+	lease := leaseAt("holder", Epoch)
+	old, _, err := f.tryTake(lease, oldEvents)
+	require.NoError(f, err)
+	ids, crowd := deliveryIDs(old), deliveryIDs(f.take(lease, order.EventCreated))
+	f.report(lease, store.DeliveryReport{
+		Delivered: ids[1:], Failed: []store.DeliveryFailure{{ID: ids[0]}}, Renewed: crowd[:2], Released: crowd[2:4],
+	})
+	assert.Len(f, f.takeDue(lease), 2)
+	f.wantSinks(time.Hour, store.SinkWebhook)
+	assert.Equal(f, 1, f.removeOld(time.Hour))
+
+	f.backlog(store.SinkWebhook)
+	for _, status := range []store.DeliveryStatus{"", store.DeliveryPending, store.DeliveryFailed} {
+		f.deliveries(status, crowd[100])
+	}
+	_, err = f.Store.ResendDelivery(f.Context(), crowd[5])
+	require.NoError(f, err)
 }

@@ -1,14 +1,11 @@
 package storetest
 
 import (
-	"database/sql"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"gorm.io/gorm"
 
 	"lapse/shared/order"
 	"lapse/shared/store"
@@ -130,44 +127,5 @@ func retentionGoesInBatches(f *Fixture) {
 		page, err := f.Store.Feed(f.Context(), cursor, 10)
 		require.NoError(f, err)
 		assert.Equal(f, keysOf(next...), page.Keys, "an old cursor stays good")
-	}
-}
-
-func deliveryAndRetentionUseIndexes(f *Fixture) {
-	then := f.ago(2 * time.Hour)
-	f.stock(10, "mug")
-	finished := f.Create(then, buying("ann", 1, "mug"), Bare("bob"))
-	f.change(func(o *order.Order) error { return o.MarkPaid(step(then), "external-"+o.ID, "bank") }, finished...)
-	f.change(func(o *order.Order) error { return o.Complete(step(then)) }, finished...)
-	f.wantSinks(time.Hour, store.SinkWebhook)
-	lease := leaseAt("holder", Epoch)
-	ids := deliveryIDs(f.take(lease))
-	f.createBare(f.ago(0), 300)
-
-	statements := map[string][]any{}
-	var pool *sql.DB
-	tapped := NewFixture(f.T, func() (store.Dialect, error) {
-		dialect, err := f.connect()
-		plain := dialect.Gorm
-		pool, dialect.Gorm = dialect.Reads, func(db *sql.DB) gorm.Dialector {
-			return tap{plain(db), func(db *gorm.DB) { statements[db.Statement.SQL.String()] = slices.Clone(db.Statement.Vars) }}
-		}
-		return dialect, err
-	})
-	crowd := deliveryIDs(tapped.take(lease, order.EventCreated))
-	tapped.report(lease, store.DeliveryReport{
-		Delivered: slices.Delete(slices.Clone(ids), 1, 2), Failed: []store.DeliveryFailure{{ID: ids[1]}}, Renewed: crowd[:2], Released: crowd[2:4],
-	})
-	assert.Len(f, tapped.takeDue(lease), 2)
-	assert.Equal(f, 1, tapped.removeOld(time.Hour))
-	tapped.backlog(store.SinkWebhook)
-
-	assert.Greater(f, len(statements), 20)
-	for statement, args := range statements {
-		// The sinks are two rows, and the feed's own statements have their test.
-		if !strings.Contains(statement, "`feed_inbox`") {
-			scans := slices.DeleteFunc(f.subject.Scans(f.T, pool, statement, args), func(scan string) bool { return strings.Contains(scan, "sinks") })
-			assert.Empty(f, scans, statement)
-		}
 	}
 }

@@ -21,30 +21,37 @@ type Subject struct {
 	NewDatabase func(t *testing.T) (connect func() (store.Dialect, error))
 	// RowLocks: transactions run side by side. Otherwise each has the whole database to itself.
 	RowLocks bool
-	// Scans returns the steps of a statement's plan that read a table or an index from one end.
-	Scans func(t *testing.T, db *sql.DB, statement string, args []any) []string
+	// Scans returns, by statement, the tables that its plan reads from one end. Statements come with their arguments.
+	Scans func(t *testing.T, db *sql.DB, statements map[string][]any) map[string][]string
 }
 
 // Run tests the subject against the contract.
 func Run(t *testing.T, subject Subject) {
 	cases := map[string]func(*Fixture){
-		"Products":                  products,
-		"Settings":                  settings,
-		"Clock":                     clock,
-		"OrdersComeBackAsSaved":     roundTrip,
-		"BatchOfDifferentChanges":   differentChanges,
-		"NamesAreBytes":             namesAreBytes,
-		"Holdings":                  holdings,
-		"FiltersAndPages":           filtersAndPages,
-		"DueInstants":               dueInstants,
-		"FailedWorkLeavesNothing":   failedWork,
-		"AbandonedTransactions":     abandonedTransactions,
-		"StockUnderContention":      stockUnderContention,
-		"CustomersAreLocked":        customersAreLocked,
-		"FeedPages":                 feedPages,
-		"FeedUnderConcurrentWrites": feedUnderConcurrentWrites,
-		"Minutes":                   minutes,
-		"NoStatementScans":          noStatementScans,
+		"Products":                   products,
+		"Settings":                   settings,
+		"Clock":                      clock,
+		"OrdersComeBackAsSaved":      roundTrip,
+		"BatchOfDifferentChanges":    differentChanges,
+		"NamesAreBytes":              namesAreBytes,
+		"Holdings":                   holdings,
+		"FiltersAndPages":            filtersAndPages,
+		"DueInstants":                dueInstants,
+		"FailedWorkLeavesNothing":    failedWork,
+		"AbandonedTransactions":      abandonedTransactions,
+		"StockUnderContention":       stockUnderContention,
+		"CustomersAreLocked":         customersAreLocked,
+		"FeedPages":                  feedPages,
+		"FeedUnderConcurrentWrites":  feedUnderConcurrentWrites,
+		"Minutes":                    minutes,
+		"EachEventIsTakenOnce":       eachEventIsTakenOnce,
+		"LeasesPassOn":               leasesPassOn,
+		"GiveUpResendAndDiscard":     giveUpResendAndDiscard,
+		"SinksGoOnAndOff":            sinksGoOnAndOff,
+		"RetentionTakesOnlyFinished": retentionTakesOnlyFinished,
+		"RetentionWaitsForSinks":     retentionWaitsForSinks,
+		"RetentionGoesInBatches":     retentionGoesInBatches,
+		"NoStatementScans":           noStatementScans,
 	}
 	if subject.RowLocks {
 		cases["LockedRows"] = lockedRows

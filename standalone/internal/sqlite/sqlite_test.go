@@ -32,7 +32,15 @@ func TestOddPath(t *testing.T) {
 	assert.FileExists(t, path)
 }
 
-func scans(t *testing.T, db *sql.DB, statement string, args []any) (found []string) {
+func scans(t *testing.T, db *sql.DB, statements map[string][]any) map[string][]string {
+	found := map[string][]string{}
+	for statement, args := range statements {
+		found[statement] = scannedTables(t, db, statement, args)
+	}
+	return found
+}
+
+func scannedTables(t *testing.T, db *sql.DB, statement string, args []any) (tables []string) {
 	rows, err := db.QueryContext(t.Context(), "EXPLAIN QUERY PLAN "+statement, args...)
 	require.NoError(t, err)
 	defer rows.Close()
@@ -40,10 +48,10 @@ func scans(t *testing.T, db *sql.DB, statement string, args []any) (found []stri
 		var number int
 		var step string
 		require.NoError(t, rows.Scan(&number, &number, &number, &step))
-		if strings.HasPrefix(step, "SCAN ") && step != "SCAN CONSTANT ROW" {
-			found = append(found, step)
+		if words := strings.Fields(step); words[0] == "SCAN" && step != "SCAN CONSTANT ROW" {
+			tables = append(tables, words[1])
 		}
 	}
 	require.NoError(t, rows.Err())
-	return found
+	return tables
 }

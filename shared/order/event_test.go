@@ -1,4 +1,4 @@
-package store_test
+package order_test
 
 import (
 	"testing"
@@ -7,17 +7,16 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lapse/shared/order"
-	"lapse/shared/store"
 )
 
 func TestParseEventID(t *testing.T) {
-	key := order.EventKey{OrderID: store.NewID(1), Sequence: 12}
-	parsed, err := store.ParseEventID(key.ID())
+	key := order.EventKey{OrderID: "01JGFJJZ00A7M2Q8X4T6V9B3KD", Sequence: 12}
+	parsed, err := order.ParseEventID(key.ID())
 	require.NoError(t, err)
 	assert.Equal(t, key, parsed)
 
 	for _, id := range []string{"", "A", "A-", "-1", "A-0", "A--1", "A-+1", "A-01", "A-1-2", "A-1 ", "A-2147483648"} {
-		_, err := store.ParseEventID(id)
+		_, err := order.ParseEventID(id)
 		assert.Error(t, err, id)
 	}
 }
@@ -26,7 +25,7 @@ func FuzzParseEventID(f *testing.F) {
 	f.Add("01JGFJJZ00A7M2Q8X4T6V9B3KD-1")
 	f.Add("A-+01")
 	f.Fuzz(func(t *testing.T, id string) {
-		if key, err := store.ParseEventID(id); err == nil {
+		if key, err := order.ParseEventID(id); err == nil {
 			require.Equal(t, id, key.ID(), "an event has one spelling")
 			require.Positive(t, key.Sequence)
 		}
