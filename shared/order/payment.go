@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// MaxPayments bounds the payments that one order may open at providers.
+// MaxPayments bounds the payments that one order may open at providers, and again those that are reported late.
 const MaxPayments = 20
 
 // External is the provider of a payment that the shop took outside Lapse.
@@ -157,6 +157,8 @@ func (o *Order) MarkPaid(s Step, newID, reference string) error {
 		return &Error{Code: CodeDuplicatePayment, Field: "reference", Message: "the payment with this reference had the wrong amount, and goes back to the buyer"}
 	case known != nil, o.Status.Sold(), o.Status == Closing:
 		return o.Refusal()
+	case o.latePayments() >= MaxPayments:
+		return &Error{Code: CodeTooManyPayments, Message: fmt.Sprintf("the order is closed and has %d late payments, so this one is not recorded: refund it", MaxPayments)}
 	}
 	payment := o.appendPayment(s, newID, External)
 	payment.Reference, payment.PaidAt = reference, s.Now
@@ -210,6 +212,15 @@ func (o *Order) findPayment(match func(*Payment) bool) *Payment {
 		}
 	}
 	return nil
+}
+
+func (o *Order) latePayments() (count int) {
+	for i := range o.Payments {
+		if o.Payments[i].Status == PaymentLate {
+			count++
+		}
+	}
+	return count
 }
 
 func (o *Order) paymentSummaries() []PaymentSummary {

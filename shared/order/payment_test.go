@@ -206,3 +206,16 @@ func TestMoneyThatIsReportedTwiceCountsOnce(t *testing.T) {
 		assert.Empty(t, news(o), name)
 	}
 }
+
+func TestLatePaymentsAreBounded(t *testing.T) {
+	o := unpaid(t)
+	report := func(number int) order.Code {
+		return codeOf(o.MarkPaid(stepAt(deadline), strconv.Itoa(number), "bank-"+strconv.Itoa(number)))
+	}
+	for number := range order.MaxPayments {
+		require.Equal(t, order.CodeOrderClosed, report(number))
+	}
+	assert.Equal(t, order.CodeTooManyPayments, report(order.MaxPayments))
+	assert.Equal(t, order.CodeOrderClosed, report(0), "a repeat gets its first answer")
+	assert.Len(t, o.Payments, order.MaxPayments)
+}

@@ -49,6 +49,23 @@ func (o *Order) Extend(s Step, deadline Deadline) error {
 	return nil
 }
 
+// ExtendOnce returns Extend for a transaction that may run again after it has committed. A run that finds
+// its own deadline succeeds, whatever has become of the order since.
+func ExtendOnce(deadline Deadline) func(*Order, Step) error {
+	var set Instant
+	return func(o *Order, s Step) error {
+		if o.ExpiresAt == set {
+			o.Settle(s)
+			return nil
+		}
+		refusal := o.Extend(s, deadline)
+		if refusal == nil {
+			set = o.ExpiresAt
+		}
+		return refusal
+	}
+}
+
 // Complete marks a paid order as fulfilled. Repeats change nothing.
 func (o *Order) Complete(s Step) error {
 	o.Settle(s)

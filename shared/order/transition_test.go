@@ -165,3 +165,15 @@ func TestCheckReminders(t *testing.T) {
 		assert.ErrorContains(t, order.CheckReminders(reminders), complaint)
 	}
 }
+
+func TestAnExtensionThatRunsAgainCountsOnce(t *testing.T) {
+	extend := order.ExtendOnce(order.Deadline{In: time.Second})
+	rolledBack, committed := unpaid(t), unpaid(t)
+	require.NoError(t, extend(rolledBack, stepAt(epoch)))
+	require.NoError(t, extend(committed, stepAt(epoch+2*second)), "the first run's deadline has passed, and was never stored")
+
+	require.NoError(t, extend(committed, stepAt(epoch+5*second)), "the order has closed by the deadline that it was given")
+	assert.Equal(t, epoch+3*second, committed.ExpiresAt)
+	assert.Equal(t, []order.EventType{order.EventExtended, order.EventClosed}, news(committed))
+	assert.Equal(t, order.CodeOrderClosed, codeOf(order.ExtendOnce(order.Deadline{At: committed.ExpiresAt})(committed, stepAt(epoch+5*second))))
+}

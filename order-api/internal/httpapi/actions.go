@@ -78,13 +78,7 @@ func (s *server) extend(ctx context.Context, in *extendInput) (*reply[order.View
 	if deadline == (order.Deadline{}) {
 		return nil, order.Invalid("expires_in", "or expires_at is required")
 	}
-	return s.change(ctx, in.ID, func(o *order.Order, step order.Step) error {
-		refusal := o.Extend(step, deadline)
-		if refusal == nil {
-			deadline = order.Deadline{At: o.ExpiresAt} // so that a retry of the transaction does not move it twice
-		}
-		return refusal
-	})
+	return s.change(ctx, in.ID, order.ExtendOnce(deadline))
 }
 
 func (s *server) complete(ctx context.Context, in *OrderPath) (*reply[order.View], error) {
