@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"strings"
 	"sync"
-	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/time/rate"
@@ -80,7 +79,7 @@ func (a *Authenticator) Pace(caller Caller) bool {
 	if !caller.Is(Buyer) {
 		return true
 	}
-	caller.ExpiresAt = time.Time{} // all tokens of a customer share one allowance
+	caller = caller.Identity()
 	a.pacing.Lock()
 	defer a.pacing.Unlock()
 	limiter, known := a.limiters.Get(caller)

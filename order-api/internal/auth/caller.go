@@ -32,6 +32,12 @@ type Caller struct {
 // Is reports whether the caller is of one of the kinds.
 func (c Caller) Is(kinds Kind) bool { return c.Kind&kinds != 0 }
 
+// Identity is the same for all of a caller's credentials, so that they share one allowance.
+func (c Caller) Identity() Caller {
+	c.ExpiresAt = time.Time{}
+	return c
+}
+
 // Actor is the caller's name in events.
 func (c Caller) Actor() order.Actor {
 	switch c.Kind {

@@ -39,12 +39,12 @@ func (s *server) routeStream() {
 }
 
 func (s *server) stream(ctx context.Context, in *streamInput) (*huma.StreamResponse, error) {
+	caller := callerOf(ctx)
 	// Watching comes before reading, so that no change falls between the two.
-	events, leave, err := s.hub.Watch(in.ID)
+	events, leave, err := s.hub.Watch(caller, in.ID)
 	if err != nil {
 		return nil, err
 	}
-	caller := callerOf(ctx)
 	snapshot, err := s.lookup.Get(ctx, caller, in.ID)
 	if err != nil {
 		leave()

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"lapse/order-api/internal/auth"
 	"lapse/shared/batch"
 	"lapse/shared/lifecycle"
 	"lapse/shared/order"
@@ -16,8 +17,8 @@ import (
 )
 
 const (
-	// MaxWatchers bounds one process's streams, and maxPerOrder keeps one link from taking them all.
-	MaxWatchers, maxPerOrder = 20_000, 100
+	// maxWatchers bounds one process's streams, and maxPerBuyer keeps one customer or link from taking them all.
+	maxWatchers, maxPerBuyer = 20_000, 100
 	// backlog is how many events a watcher may fall behind before it is dropped, to reconnect.
 	backlog      = 16
 	pollInterval = 50 * time.Millisecond
@@ -30,9 +31,15 @@ type Hub struct {
 	orders *lifecycle.Service
 
 	mu       sync.Mutex
-	watchers map[string][]chan *store.Record
+	watchers map[string][]watcher // by order
+	byCaller map[auth.Caller]int
 	count    int
 	reader   *reader // nil while nobody watches
+}
+
+type watcher struct {
+	events chan *store.Record
+	caller auth.Caller
 }
 
 type reader struct {
@@ -43,19 +50,20 @@ type reader struct {
 
 // New returns a Hub that works until ctx ends.
 func New(ctx context.Context, orders *lifecycle.Service) *Hub {
-	return &Hub{ctx: ctx, orders: orders, watchers: map[string][]chan *store.Record{}}
+	return &Hub{ctx: ctx, orders: orders, watchers: map[string][]watcher{}, byCaller: map[auth.Caller]int{}}
 }
 
 // Watch returns every event of the order that is committed after it returns, and perhaps some earlier ones.
 // The channel is closed if the watcher falls behind. Call leave when done.
-func (h *Hub) Watch(orderID string) (events <-chan *store.Record, leave func(), err error) {
-	watcher := make(chan *store.Record, backlog)
+func (h *Hub) Watch(caller auth.Caller, orderID string) (events <-chan *store.Record, leave func(), err error) {
+	w := watcher{make(chan *store.Record, backlog), caller.Identity()}
 	h.mu.Lock()
-	if h.count >= MaxWatchers || len(h.watchers[orderID]) >= maxPerOrder {
+	if h.count >= maxWatchers || caller.Is(auth.Buyer) && h.byCaller[w.caller] >= maxPerBuyer {
 		h.mu.Unlock()
 		return nil, nil, batch.ErrFull
 	}
-	h.watchers[orderID] = append(h.watchers[orderID], watcher)
+	h.watchers[orderID] = append(h.watchers[orderID], w)
+	h.byCaller[w.caller]++
 	h.count++
 	if h.reader == nil {
 		ctx, stop := context.WithCancel(h.ctx)
@@ -68,21 +76,24 @@ func (h *Hub) Watch(orderID string) (events <-chan *store.Record, leave func(), 
 	leave = func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
-		h.remove(orderID, watcher)
+		h.remove(orderID, w)
 	}
 	if <-r.started; r.err != nil {
 		leave()
 		return nil, nil, r.err
 	}
-	return watcher, leave, nil
+	return w.events, leave, nil
 }
 
-func (h *Hub) remove(orderID string, watcher chan *store.Record) {
-	place := slices.Index(h.watchers[orderID], watcher)
+func (h *Hub) remove(orderID string, w watcher) {
+	place := slices.Index(h.watchers[orderID], w)
 	if place < 0 {
 		return
 	}
-	close(watcher)
+	close(w.events)
+	if h.byCaller[w.caller]--; h.byCaller[w.caller] == 0 {
+		delete(h.byCaller, w.caller)
+	}
 	if h.watchers[orderID] = slices.Delete(h.watchers[orderID], place, place+1); len(h.watchers[orderID]) == 0 {
 		delete(h.watchers, orderID)
 	}
@@ -127,11 +138,11 @@ func (h *Hub) deliver(from *reader, records []store.Record) {
 	defer h.mu.Unlock()
 	for i := 0; i < len(records) && h.reader == from; i++ {
 		record := &records[i]
-		for _, watcher := range slices.Clone(h.watchers[record.OrderID]) {
+		for _, w := range slices.Clone(h.watchers[record.OrderID]) {
 			select {
-			case watcher <- record:
+			case w.events <- record:
 			default:
-				h.remove(record.OrderID, watcher)
+				h.remove(record.OrderID, w)
 			}
 		}
 	}
