@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -97,8 +96,10 @@ func nameVariables(settings []Setting, faults []error) error {
 		if fault, known := errors.AsType[env.ParseError](err); known {
 			setting := settings[slices.IndexFunc(settings, func(s Setting) bool { return s.field == fault.Name })]
 			faults[i] = fmt.Errorf("%s: %w", setting.Name, fault.Err)
-			if _, plain := errors.AsType[*strconv.NumError](fault.Err); plain {
-				faults[i] = fmt.Errorf("%s must be %s", setting.Name, cmp.Or(map[reflect.Kind]string{reflect.Bool: "true or false"}[fault.Type.Kind()], "a whole number"))
+			if fault.Type.Kind() == reflect.Bool {
+				faults[i] = fmt.Errorf("%s must be true or false", setting.Name)
+			} else if _, number := errors.AsType[*strconv.NumError](fault.Err); number {
+				faults[i] = fmt.Errorf("%s must be a whole number", setting.Name)
 			}
 		}
 	}

@@ -45,10 +45,7 @@ type Batcher[J Job] struct {
 // NewBatcher returns a Batcher that stores what work does to the orders that it locks or adds.
 func NewBatcher[J Job](s *Service, work func(*store.Tx, Locks, []J) error) *Batcher[J] {
 	b := &Batcher[J]{service: s, work: work, lone: semaphore.NewWeighted(loneTransactions)}
-	b.queue = batch.Queue[J]{
-		Workers: batchWorkers, Size: batchSize, Capacity: queueCapacity, Run: b.runShared,
-		Shared: func(err error) bool { return errors.Is(err, store.ErrUnavailable) },
-	}
+	b.queue = batch.Queue[J]{Workers: batchWorkers, Size: batchSize, Capacity: queueCapacity, Run: b.runShared, Shared: store.Congested}
 	return b
 }
 

@@ -29,6 +29,9 @@ var (
 	ErrBusy = errors.New("too many are waiting for the database")
 )
 
+// Congested reports whether an error would strike any work just now, and so says nothing about the work that met it.
+func Congested(err error) bool { return errors.Is(err, ErrUnavailable) || errors.Is(err, ErrBusy) }
+
 // Dialect is all that differs between databases.
 type Dialect struct {
 	// Writes and Reads are separate pools, so that a crowd of readers never keeps a commit waiting.
@@ -49,18 +52,21 @@ func (d Dialect) Close() error {
 
 // Store is safe for concurrent use.
 type Store struct {
-	dialect             Dialect
-	writes, reads       *gorm.DB
-	clock               clock
-	sequencing          *semaphore.Weighted
-	reading, restocking turns
+	dialect                      Dialect
+	writes, reads                *gorm.DB
+	clock                        clock
+	sequencing                   *semaphore.Weighted
+	reading, writing, restocking turns
 }
 
 // Open migrates the database and takes over the dialect's pools. After an error it may be called again.
 func Open(ctx context.Context, dialect Dialect, log *zap.Logger) (*Store, error) {
-	s := &Store{dialect: dialect, sequencing: semaphore.NewWeighted(1)}
-	s.reading = newTurns(dialect.Reads.Stats().MaxOpenConnections)
-	s.restocking = newTurns(max(1, dialect.Writes.Stats().MaxOpenConnections/4)) // the rest are for orders
+	writers := dialect.Writes.Stats().MaxOpenConnections
+	s := &Store{
+		dialect: dialect, sequencing: semaphore.NewWeighted(1),
+		reading: make(turns, dialect.Reads.Stats().MaxOpenConnections), writing: make(turns, writers),
+		restocking: make(turns, max(1, writers/4)), // the rest are for orders
+	}
 	applied, err := migrate(ctx, dialect.Migrations)
 	if err != nil {
 		return nil, fmt.Errorf("migrate the database: %w", s.classify(err))

@@ -11,8 +11,6 @@ const longestWait = 3 * time.Second
 // and a time-out there would look like a database that does not answer.
 type turns chan struct{}
 
-func newTurns(atOnce int) turns { return make(turns, atOnce) }
-
 func (t turns) take(ctx context.Context, work func() error) error {
 	if err := ctx.Err(); err != nil {
 		return err

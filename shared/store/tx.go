@@ -47,6 +47,10 @@ type Tx struct {
 // Transact runs work, again if the transaction fails in a way that passes, and commits unless work fails.
 // An earlier try that lost its commit's reply may have done the work already.
 func (s *Store) Transact(ctx context.Context, work func(*Tx) error) error {
+	return s.writing.take(ctx, func() error { return s.transactAtOnce(ctx, work) })
+}
+
+func (s *Store) transactAtOnce(ctx context.Context, work func(*Tx) error) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	for try := 1; ; try++ {

@@ -115,7 +115,11 @@ func (h *Health) Collect(metrics chan<- prometheus.Metric) {
 	database := h.servers.Load().store
 	now := order.InstantOf(database.Clock())
 	if oldest, err := database.DueAfter(ctx, store.Due{}, now, 1); err == nil {
-		gauge(overdueGauge, now.Sub(append(oldest, store.Due{DueAt: now})[0].DueAt).Seconds())
+		var overdue time.Duration
+		if len(oldest) > 0 {
+			overdue = now.Sub(oldest[0].DueAt)
+		}
+		gauge(overdueGauge, overdue.Seconds())
 	}
 	if count, err := database.NeedingAttention(ctx); err == nil {
 		gauge(attentionGauge, float64(count))

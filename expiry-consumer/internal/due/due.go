@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
-	"lapse/shared/batch"
 	"lapse/shared/lifecycle"
 	"lapse/shared/order"
 	"lapse/shared/store"
@@ -72,7 +71,7 @@ func (h *Handler) Current(ctx context.Context, entries []timer.Entry) ([]timer.E
 }
 
 // Advance settles the entries' orders and claims their provider work. It waits for no locked order: it returns
-// the entries that are left, because they were locked, found no room, or are not yet due by the database's clock.
+// the entries that are left, because they were locked or are not yet due by the database's clock.
 func (h *Handler) Advance(ctx context.Context, entries []timer.Entry, trigger order.Trigger) (left []timer.Entry, err error) {
 	places := int64(min(len(entries), atOnce))
 	if err := h.line.Acquire(ctx, places); err != nil {
@@ -89,7 +88,7 @@ func (h *Handler) Advance(ctx context.Context, entries []timer.Entry, trigger or
 	}
 	for i, failure := range h.editor.Try(ctx, edits...) {
 		switch v := &visits[i]; {
-		case errors.Is(failure, batch.ErrFull), errors.Is(failure, store.ErrLocked), failure == nil && (v.edit.Skipped() || v.early):
+		case errors.Is(failure, store.ErrLocked), failure == nil && (v.edit.Skipped() || v.early):
 			left = append(left, entries[i])
 		case failure != nil:
 			err = failure

@@ -4,7 +4,6 @@ package sweep
 import (
 	"cmp"
 	"context"
-	"errors"
 	"time"
 
 	"lapse/shared/lifecycle"
@@ -32,7 +31,7 @@ func (s Sweeper) Pass(ctx context.Context) (failure error) {
 			return cmp.Or(err, failure)
 		}
 		_, err = s.Advance(ctx, lifecycle.Entries(page), order.BySweep)
-		if failure = cmp.Or(err, failure); len(page) < pageSize || errors.Is(err, store.ErrUnavailable) {
+		if failure = cmp.Or(err, failure); len(page) < pageSize || store.Congested(err) {
 			return failure
 		}
 		after = page[len(page)-1]

@@ -79,10 +79,10 @@ func checkQuery(rawQuery string) *order.Error {
 // inputProblem words what huma finds wrong with a request. It reports one fault, and prefers an unknown
 // field to a missing one, since a misspelling causes both.
 func inputProblem(status int, message string, faults ...error) huma.StatusError {
-	var chosen *huma.ErrorDetail
+	var chosen, last *huma.ErrorDetail
 	for _, fault := range faults {
-		if detail, known := errors.AsType[*huma.ErrorDetail](fault); known && (chosen == nil || detail.Message == validation.MsgUnexpectedProperty) {
-			chosen = detail
+		if errors.As(fault, &last) && (chosen == nil || last.Message == validation.MsgUnexpectedProperty) {
+			chosen = last
 		}
 	}
 	switch {
@@ -97,16 +97,10 @@ func inputProblem(status int, message string, faults ...error) huma.StatusError 
 	case chosen == nil:
 		return newProblem(codeInternal, message)
 	case status == http.StatusBadRequest:
-		return newProblem(codeMalformedJSON, "the body is not valid JSON: "+strings.TrimSpace(bodyFault(faults, chosen).Message))
+		return newProblem(codeMalformedJSON, "the body is not valid JSON: "+strings.TrimSpace(last.Message)) // huma reads the body last
 	default:
 		return problemFrom(fieldFault(chosen))
 	}
-}
-
-// bodyFault returns the last fault: huma reads the body after the parameters.
-func bodyFault(faults []error, otherwise *huma.ErrorDetail) *huma.ErrorDetail {
-	last, _ := errors.AsType[*huma.ErrorDetail](faults[len(faults)-1])
-	return cmp.Or(last, otherwise)
 }
 
 func fieldFault(fault *huma.ErrorDetail) *order.Error {

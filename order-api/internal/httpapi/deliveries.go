@@ -55,16 +55,7 @@ func (s *server) listDeliveries(ctx context.Context, in *listDeliveriesInput) (*
 		return nil, err
 	}
 	listed, err := s.store.Deliveries(ctx, in.Status, after, in.Limit+1)
-	var last string
-	if len(listed) > in.Limit {
-		listed = listed[:in.Limit]
-		last = listed[in.Limit-1].ID
-	}
-	views := make([]delivery, len(listed))
-	for i := range listed {
-		views[i] = deliveryView(&listed[i])
-	}
-	return newPage(deliveryList, views, last), err
+	return pageOf(deliveryList, listed, in.Limit, func(d *store.ListedDelivery) (delivery, string) { return deliveryView(d), d.ID }), err
 }
 
 func (s *server) resendDelivery(ctx context.Context, in *deliveryPath) (*reply[delivery], error) {

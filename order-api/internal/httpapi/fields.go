@@ -8,6 +8,8 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"lapse/shared/order"
 )
 
@@ -80,15 +82,12 @@ func parseMetadata(raw json.RawMessage) (json.RawMessage, error) {
 	if compact.Len() > maxMetadataBytes {
 		return nil, order.Invalid("metadata", fmt.Sprintf("is over the limit of %d bytes", maxMetadataBytes))
 	}
-	tokens, depth := json.NewDecoder(bytes.NewReader(compact.Bytes())), 0
-	for token, err := tokens.Token(); err == nil; token, err = tokens.Token() {
-		switch token {
-		case json.Delim('{'), json.Delim('['):
-			if depth++; depth > maxMetadataDepth {
-				return nil, order.Invalid("metadata", fmt.Sprintf("is nested more than %d deep", maxMetadataDepth))
-			}
-		case json.Delim('}'), json.Delim(']'):
-			depth--
+	for tokens := jsontext.NewDecoder(bytes.NewReader(compact.Bytes())); tokens.PeekKind() != 0; {
+		if _, err := tokens.ReadToken(); err != nil {
+			return nil, err
+		}
+		if tokens.StackDepth() > maxMetadataDepth {
+			return nil, order.Invalid("metadata", fmt.Sprintf("is nested more than %d deep", maxMetadataDepth))
 		}
 	}
 	return compact.Bytes(), nil

@@ -28,6 +28,19 @@ func newPage[Entry any](list string, entries []Entry, lastKey string) *reply[pag
 	return &reply[page[Entry]]{body}
 }
 
+// pageOf shows rows that were fetched with a limit of one more, which tells whether another page follows.
+func pageOf[Row, Entry any](list string, rows []Row, limit int, show func(*Row) (entry Entry, key string)) *reply[page[Entry]] {
+	entries := make([]Entry, min(len(rows), limit))
+	var lastKey string
+	for i := range entries {
+		entries[i], lastKey = show(&rows[i])
+	}
+	if len(rows) <= limit {
+		lastKey = ""
+	}
+	return newPage(list, entries, lastKey)
+}
+
 // A cursor names its list, so that another list refuses it and does not start at a wrong place.
 func newCursor(list, key string) string {
 	return base64.RawURLEncoding.EncodeToString([]byte(list + " " + key))

@@ -83,15 +83,7 @@ func (s *server) listProducts(ctx context.Context, in *Paging) (*reply[page[prod
 		return nil, err
 	}
 	products, err := s.store.Products(ctx, after, in.Limit+1)
-	var last string
-	if len(products) > in.Limit {
-		products, last = products[:in.Limit], products[in.Limit-1].SKU
-	}
-	views := make([]productView, len(products))
-	for i, product := range products {
-		views[i] = productView{product, product.Available()}
-	}
-	return newPage(productList, views, last), err
+	return pageOf(productList, products, in.Limit, func(p *order.Product) (productView, string) { return productView{*p, p.Available()}, p.SKU }), err
 }
 
 func productReply(product *order.Product, err error) (*reply[productView], error) {

@@ -22,7 +22,7 @@ type Intake struct {
 // New returns an Intake.
 func New(orders *lifecycle.Service) *Intake {
 	in := &Intake{orders: orders}
-	in.batcher = lifecycle.NewBatcher(orders, in.admit)
+	in.batcher = lifecycle.NewBatcher(orders, in.admitAll)
 	return in
 }
 
@@ -61,7 +61,7 @@ func (in *Intake) Create(ctx context.Context, draft *order.Draft) (created lifec
 	return r.result, r.replayed, r.refusal
 }
 
-func (in *Intake) admit(tx *store.Tx, locks lifecycle.Locks, requests []*request) error {
+func (in *Intake) admitAll(tx *store.Tx, locks lifecycle.Locks, requests []*request) error {
 	shelf, err := lockShelf(tx, locks, requests)
 	if err != nil {
 		return err
@@ -81,28 +81,17 @@ func (in *Intake) admit(tx *store.Tx, locks lifecycle.Locks, requests []*request
 	}
 	var refused []*request
 	for _, r := range requests {
-		if r.outcome = (outcome{}); taken.answer(r, now) {
-			continue
-		}
-		// A product that is missing may only be locked.
-		missing := func(line order.Line) bool { return shelf.Products[line.SKU] == nil }
-		if r.skipped = locks.Products == store.SkipLocked && slices.ContainsFunc(r.draft.Lines, missing); r.skipped {
-			continue
-		}
-		id, createdAt := r.id, r.createdAt
-		if id == "" {
-			id, createdAt = store.NewID(now), now
-		}
-		step := order.Step{Now: createdAt, Actor: r.draft.Actor, Trigger: order.ByRequest, Policy: in.orders.Policy}
-		o, refusal := shelf.Admit(step, id, r.draft)
-		if r.refusal = refusal; refusal != nil {
+		r.outcome = outcome{}
+		switch {
+		case taken.answer(r, now):
+		case locks.Products == store.SkipLocked && lacksProduct(shelf, r.draft): // it may only be locked
+			r.skipped = true
+		case r.admit(shelf, in.orders.Policy, now):
+			taken.add(r.result.Order)
+			tx.Add(r.result.Order)
+		default:
 			refused = append(refused, r)
-			continue
 		}
-		o.Fingerprint = r.fingerprint
-		r.id, r.createdAt, r.result = id, createdAt, lifecycle.Snapshot{Order: o, Now: now}
-		taken.add(o)
-		tx.Add(o)
 	}
 	if hopeful {
 		// A repeated request gets its order, even if that order took the last unit.
@@ -112,6 +101,25 @@ func (in *Intake) admit(tx *store.Tx, locks lifecycle.Locks, requests []*request
 		}
 	}
 	return err
+}
+
+// admit judges the request against the shelf, and reports whether it made an order.
+func (r *request) admit(shelf order.Shelf, policy *order.Policy, now order.Instant) bool {
+	id, createdAt := r.id, r.createdAt
+	if id == "" {
+		id, createdAt = store.NewID(now), now
+	}
+	o, refusal := shelf.Admit(order.Step{Now: createdAt, Actor: r.draft.Actor, Trigger: order.ByRequest, Policy: policy}, id, r.draft)
+	if r.refusal = refusal; refusal != nil {
+		return false
+	}
+	o.Fingerprint = r.fingerprint
+	r.id, r.createdAt, r.result = id, createdAt, lifecycle.Snapshot{Order: o, Now: now}
+	return true
+}
+
+func lacksProduct(shelf order.Shelf, draft *order.Draft) bool {
+	return slices.ContainsFunc(draft.Lines, func(line order.Line) bool { return shelf.Products[line.SKU] == nil })
 }
 
 // lockShelf locks and reads all that the requests are judged against.

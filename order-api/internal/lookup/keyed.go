@@ -2,7 +2,6 @@ package lookup
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -40,8 +39,7 @@ func newKeyed[Value any](kind string, fetch func(keys []string) (map[string]Valu
 		return err
 	}
 	return &keyed[Value]{kind: kind, queue: batch.Queue[*keyedRead[Value]]{
-		Workers: 2, Size: 200, Capacity: 10_000, Run: run,
-		Shared: func(err error) bool { return errors.Is(err, store.ErrUnavailable) || errors.Is(err, store.ErrBusy) },
+		Workers: 2, Size: 200, Capacity: 10_000, Run: run, Shared: store.Congested,
 	}}
 }
 

@@ -113,6 +113,19 @@ func abandonedTransactions(f *Fixture) {
 	assert.Len(f, f.readFeed(0, 1000), count)
 }
 
+// Waiting too long for a connection is overload, and must not read as a database that is down.
+func writersBeyondThePoolAreBusy(f *Fixture) {
+	dialect, err := f.connect()
+	require.NoError(f, err)
+	crowded := NewFixture(f.T, func() (store.Dialect, error) { dialect.Writes.SetMaxOpenConns(1); return dialect, nil })
+	_ = crowded.Store.Transact(f.Context(), func(*store.Tx) error { // it may outlast its own patience
+		_, err = crowded.tryCreate(Epoch, Bare("ann"))
+		return nil
+	})
+	assert.ErrorIs(f, err, store.ErrBusy)
+	assert.Empty(f, f.list(store.Filter{}))
+}
+
 func stockUnderContention(f *Fixture) {
 	const units, buyers = 10, 24
 	f.stock(units, "x", "y")
