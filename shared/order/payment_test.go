@@ -208,6 +208,7 @@ func TestMoneyThatIsReportedTwiceCountsOnce(t *testing.T) {
 }
 
 func TestLatePaymentsAreBounded(t *testing.T) {
+	t.Parallel()
 	o := unpaid(t)
 	report := func(number int) order.Code {
 		return codeOf(o.MarkPaid(stepAt(deadline), strconv.Itoa(number), "bank-"+strconv.Itoa(number)))

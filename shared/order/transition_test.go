@@ -167,6 +167,7 @@ func TestCheckReminders(t *testing.T) {
 }
 
 func TestAnExtensionThatRunsAgainCountsOnce(t *testing.T) {
+	t.Parallel()
 	extend := order.ExtendOnce(order.Deadline{In: time.Second})
 	rolledBack, committed := unpaid(t), unpaid(t)
 	require.NoError(t, extend(rolledBack, stepAt(epoch)))

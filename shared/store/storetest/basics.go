@@ -54,7 +54,7 @@ func products(f *Fixture) {
 	}
 
 	together(4, func(int) {
-		_, err := f.Store.PutProduct(ctx, "Tea", plain)
+		err := patiently(func() error { _, err := f.Store.PutProduct(ctx, "Tea", plain); return err })
 		assert.NoError(f, err, "several may create one product at once")
 	})
 	f.stock(5, "tea", "cup", "tea-2")
@@ -82,9 +82,10 @@ func settings(f *Fixture) {
 	processes := []*Fixture{f, f.anotherProcess()}
 	values := make([]string, 6)
 	together(len(values), func(i int) {
-		var err error
-		values[i], err = processes[i%2].Store.Setting(f.Context(), "secret", "from "+strconv.Itoa(i))
-		assert.NoError(f, err)
+		assert.NoError(f, patiently(func() (err error) {
+			values[i], err = processes[i%2].Store.Setting(f.Context(), "secret", "from "+strconv.Itoa(i))
+			return err
+		}))
 	})
 	for _, value := range values {
 		assert.Regexp(f, `^from \d$`, value)

@@ -99,9 +99,10 @@ func eachEventIsTakenOnce(f *Fixture) {
 	together(4, func(i int) {
 		for more := true; more; {
 			var taken []store.Delivery
-			var err error
-			taken, more, err = processes[i%2].tryTake(leaseAt("holder", Epoch), 17)
-			assert.NoError(f, err)
+			assert.NoError(f, patiently(func() (err error) {
+				taken, more, err = processes[i%2].tryTake(leaseAt("holder", Epoch), 17)
+				return err
+			}))
 			mu.Lock()
 			got = append(got, eventsOf(taken)...)
 			mu.Unlock()

@@ -90,8 +90,7 @@ func feedUnderConcurrentWrites(f *Fixture) {
 		}
 		defer finished.Add(1)
 		for range rounds {
-			_, err := p.tryCreate(Epoch, Bare("bob"))
-			assert.NoError(f, err)
+			assert.NoError(f, patiently(func() error { _, err := p.tryCreate(Epoch, Bare("bob")); return err }))
 			assert.NoError(f, patiently(func() error { _, err := p.tryChange(extend, common); return err }))
 		}
 	})

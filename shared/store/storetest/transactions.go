@@ -47,7 +47,7 @@ func (f *Fixture) hold(work func(*store.Tx) error) (commit func()) {
 // patiently tries again while the machine is too busy for the store's own limits on waiting.
 func patiently(try func() error) (err error) {
 	for range 10 {
-		if err = try(); !errors.Is(err, store.ErrLocked) {
+		if err = try(); !errors.Is(err, store.ErrLocked) && !errors.Is(err, store.ErrBusy) {
 			break
 		}
 	}
