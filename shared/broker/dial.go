@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"regexp"
 	"strconv"
 	"strings"
@@ -46,10 +47,35 @@ var nextURL = regexp.MustCompile(`,\s*(amqps?://)`)
 // node is one broker of a cluster. Only its address may be shown: its URL holds a password.
 type node struct{ url, address string }
 
-// ValidateURL reports whether a Config.URL is readable, without repeating any of it.
+// ValidateURL reports whether a Config.URL and the TLS files that it names are readable. Its error holds no password.
 func ValidateURL(urls string) error {
-	_, err := parseNodes(urls)
+	nodes, err := parseNodes(urls)
+	for i, n := range nodes {
+		if err := checkTLSFiles(n.url); err != nil {
+			return fmt.Errorf("%w: URL %d: %w", ErrMisconfigured, i+1, err)
+		}
+	}
 	return err
+}
+
+// checkTLSFiles refuses what the client library would silently ignore, or fail on at every dial.
+func checkTLSFiles(url string) error {
+	uri, _ := amqp.ParseURI(url) // parseNodes has read it
+	if (uri.CertFile == "") != (uri.KeyFile == "") {
+		return errors.New("certfile and keyfile go together")
+	}
+	for _, path := range []string{uri.CACertFile, uri.CertFile, uri.KeyFile} {
+		if path == "" {
+			continue
+		}
+		if uri.Scheme != "amqps" {
+			return errors.New("it names a TLS file, so it must begin with amqps://")
+		}
+		if _, err := os.ReadFile(path); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func parseNodes(urls string) ([]node, error) {

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -24,6 +25,23 @@ func TestAnUnreadableURLIsNotRepeated(t *testing.T) {
 	} {
 		err := ValidateURL(url)
 		require.ErrorIs(t, err, ErrMisconfigured, url)
+		assert.NotContains(t, err.Error(), "hunter2")
+	}
+}
+
+func TestTLSFilesThatWouldNotBeUsedAreRefused(t *testing.T) {
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.WriteFile("a.pem", nil, 0o600))
+	require.NoError(t, ValidateURL("amqps://u:hunter2@host/?cacertfile=a.pem&certfile=a.pem&keyfile=a.pem"))
+	for url, cause := range map[string]string{
+		"amqp://u:hunter2@host/?cacertfile=a.pem":                   "amqps://",
+		"amqps://u:hunter2@host/?certfile=a.pem":                    "keyfile",
+		"amqps://u:hunter2@host/?certfile=a.pem&keyfile=lost.pem":   "lost.pem",
+		"amqps://fine,amqps://u:hunter2@host/?cacertfile=other.pem": "URL 2",
+	} {
+		err := ValidateURL(url)
+		require.ErrorIs(t, err, ErrMisconfigured, url)
+		assert.ErrorContains(t, err, cause)
 		assert.NotContains(t, err.Error(), "hunter2")
 	}
 }
