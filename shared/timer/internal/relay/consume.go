@@ -24,10 +24,14 @@ func (t *Timer) Consume(ctx context.Context, handler timer.Handler) error {
 	calls := dispatch.NewCalls(ctx, handler, t.options.Log)
 	var preparing sync.WaitGroup
 	preparing.Go(func() {
-		// Connecting now keeps the first hop on time, and finds a conflicting queue at the start.
-		if err := t.publisher.Check(ctx, DeadExchange); errors.Is(err, broker.ErrMisconfigured) {
-			stop(err)
-		}
+		// Connecting as soon as the broker is there keeps the first hop on time, and finds a conflicting queue.
+		timer.Retry(ctx, t.options.Log, "not ready to publish", func() error {
+			err := t.publisher.Check(ctx, DeadExchange)
+			if errors.Is(err, broker.ErrMisconfigured) {
+				stop(err)
+			}
+			return err
+		})
 	})
 	stop(t.subscriber.Run(ctx, func(deliveries <-chan amqp.Delivery) {
 		s := &session{Timer: t, handler: handler, calls: calls, held: dispatch.NewAgenda[*ticket](t.options.Clock)}
