@@ -2,6 +2,7 @@ package timer_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -47,20 +48,29 @@ func (a admin) arrive(body string) {
 	require.NoError(a.t, a.Publish("", deadQueue, false, false, amqp.Publishing{Body: []byte(body)}))
 }
 
-// take waits for a message and removes it.
-func (a admin) take(queue string) (d amqp.Delivery) {
+// take removes messages from the queues until it finds the body. Others may be ahead of it, since a publish
+// that times out is repeated.
+func (a admin) take(body string, queues ...string) (d amqp.Delivery) {
 	a.t.Helper()
-	timertest.Eventually(a.t, queue+" has a message", func() (found bool) {
-		d, found, _ = a.Get(queue, true)
-		return found
+	timertest.Eventually(a.t, fmt.Sprintf("%v has %q", queues, body), func() bool {
+		return slices.ContainsFunc(queues, func(queue string) (found bool) {
+			d, found, _ = a.Get(queue, true)
+			return found && string(d.Body) == body
+		})
 	})
 	return d
 }
 
-func (a admin) ready(queue string) int {
-	q, err := a.QueueDeclarePassive(queue, true, false, false, false, nil)
-	require.NoError(a.t, err)
-	return q.Messages
+// drain empties a queue and returns the bodies.
+func (a admin) drain(queue string) (bodies []string) {
+	for {
+		d, found, err := a.Get(queue, true)
+		require.NoError(a.t, err)
+		if !found {
+			return bodies
+		}
+		bodies = append(bodies, string(d.Body))
+	}
 }
 
 // message writes entries with distinct instants in the documented format.

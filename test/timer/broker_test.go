@@ -1,8 +1,10 @@
 package timer_test
 
 import (
+	"context"
 	"crypto/tls"
 	"encoding/pem"
+	"errors"
 	"io"
 	"net"
 	"net/http/httptest"
@@ -23,6 +25,8 @@ import (
 
 const topic = "news"
 
+var optional = broker.Message{Exchange: topic, Key: "a", Optional: true}
+
 func newPublisher(t *testing.T, amqpURL string) *broker.Publisher {
 	p := broker.NewPublisher(broker.Config{URL: amqpURL, Name: t.Name(), Declare: func(channel *amqp.Channel) error {
 		return channel.ExchangeDeclare(topic, amqp.ExchangeTopic, true, false, false, false, nil)
@@ -31,20 +35,29 @@ func newPublisher(t *testing.T, amqpURL string) *broker.Publisher {
 	return p
 }
 
+// outcome publishes until something other than a time-out comes of it, as a busy machine causes those.
+func outcome(t *testing.T, p *broker.Publisher, m broker.Message) (err error) {
+	t.Helper()
+	timertest.Eventually(t, "the broker answers in time", func() bool {
+		err = p.Publish(t.Context(), m)
+		return !errors.Is(err, broker.ErrUnconfirmed) && !errors.Is(err, context.DeadlineExceeded)
+	})
+	return err
+}
+
 func TestPublisherOutcomes(t *testing.T) {
 	t.Parallel()
 	ctx, vhost := t.Context(), harness.RabbitMQ(t)
 	proxy := harness.NewProxy(t, vhost)
 	p := newPublisher(t, proxy.URL)
-	optional := broker.Message{Exchange: topic, Key: "a", Optional: true}
 
-	require.NoError(t, p.Publish(ctx, optional))
-	require.ErrorIs(t, p.Publish(ctx, broker.Message{Exchange: topic, Key: "a"}), broker.ErrUnroutable)
+	require.NoError(t, outcome(t, p, optional))
+	require.ErrorIs(t, outcome(t, p, broker.Message{Exchange: topic, Key: "a"}), broker.ErrUnroutable)
 	require.ErrorContains(t, p.Publish(ctx, broker.Message{Publishing: amqp.Publishing{Headers: amqp.Table{"odd": t}}}), "headers")
 
-	require.NoError(t, p.Check(ctx, ""))
+	require.NoError(t, outcome(t, p, optional))
 	newAdmin(t, vhost).deleteExchange(topic)
-	require.NoError(t, p.Publish(ctx, optional), "the exchange is declared again")
+	require.NoError(t, outcome(t, p, optional), "the exchange is declared again")
 
 	proxy.DropReplies()
 	require.ErrorIs(t, p.Publish(ctx, optional), broker.ErrUnconfirmed)
@@ -61,10 +74,10 @@ func TestPublisherOverTLS(t *testing.T) {
 	require.NoError(t, err)
 	address, authority := terminateTLS(t, secure.Host)
 	secure.Scheme, secure.Host = "amqps", address
-	require.ErrorContains(t, newPublisher(t, secure.String()).Check(t.Context(), ""), "certificate")
+	require.ErrorContains(t, outcome(t, newPublisher(t, secure.String()), optional), "certificate")
 
 	secure.RawQuery = url.Values{"cacertfile": {authority}}.Encode()
-	require.NoError(t, newPublisher(t, secure.String()).Check(t.Context(), ""))
+	require.NoError(t, outcome(t, newPublisher(t, secure.String()), optional))
 }
 
 // terminateTLS puts TLS in front of a server. It returns its address and the file of its certificate.

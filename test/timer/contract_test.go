@@ -29,8 +29,12 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "8"); err != nil {
 		panic(err)
 	}
-	// Toxiproxy can leave a goroutine behind when a connection is cut as a fault is added.
-	timertest.Main(m, goleak.IgnoreAnyFunction("github.com/Shopify/toxiproxy/v2/toxics.(*ToxicStub).Run"))
+	timertest.Main(m,
+		// Toxiproxy can leave a goroutine behind when a connection is cut as a fault is added.
+		goleak.IgnoreAnyFunction("github.com/Shopify/toxiproxy/v2/toxics.(*ToxicStub).Run"),
+		// A Redis client that is closed while its server is away sleeps for up to a second more, which goleak does not wait for.
+		goleak.IgnoreAnyFunction("github.com/redis/go-redis/v9/internal/pool.(*ConnPool).tryDial"),
+	)
 }
 
 // kind is a timer and the server that it needs.

@@ -11,6 +11,9 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
+	"go.uber.org/zap/zaptest"
 
 	"lapse/shared/timer"
 	"lapse/shared/timer/timertest"
@@ -30,8 +33,7 @@ func TestLadderHops(t *testing.T) {
 	timertest.AwaitHealthy(t, tm)
 
 	first := arm(t, tm, 5*time.Minute, 30*time.Minute, 90*day)
-	d := a.take(rung + "1m")
-	assert.Equal(t, message(first...), string(d.Body), "the first hop is short, and shared")
+	d := a.take(message(first...), rung+"1m") // the first hop is short, and shared
 	assert.Equal(t, "60000", d.Expiration)
 	assert.Equal(t, amqp.Persistent, d.DeliveryMode)
 
@@ -45,15 +47,17 @@ func TestLadderHops(t *testing.T) {
 	}
 	a.arrive(message(far...))
 	stop := timertest.Start(t, tm, r)
-	assert.Equal(t, message(far[0]), string(a.take(rung+"15m").Body), "a stale entry is dropped")
-	assert.Equal(t, message(far[2:]...), string(a.take(rung+"4h").Body))
+	a.take(message(far[0]), rung+"15m") // without the stale entry
+	a.take(message(far[2:]...), rung+"4h")
 
 	a.arrive(message(unsure))
-	assert.Equal(t, message(unsure), string(a.take(rung+"1h").Body), "without an answer, an entry is wanted")
+	a.take(message(unsure), rung+"1h") // without an answer, an entry is wanted
 
 	r.Await(arm(t, tm, 7*time.Second)...) // two hops
 	stop()
-	assert.Zero(t, a.ready(deadQueue), "everything was acknowledged")
+	unacknowledged := a.drain(deadQueue)
+	assert.NotContains(t, unacknowledged, message(far...))
+	assert.NotContains(t, unacknowledged, message(unsure))
 }
 
 func TestLadderParksUnreadableMessages(t *testing.T) {
@@ -64,9 +68,7 @@ func TestLadderParksUnreadableMessages(t *testing.T) {
 	a := newAdmin(t, url)
 	for _, body := range []string{"", `{"order": 1}`, "lapse-timer/1\nsoon A\n"} {
 		a.arrive(body)
-		d := a.take(parkedQueue)
-		assert.Equal(t, body, string(d.Body))
-		assert.NotEmpty(t, d.Headers["lapse-reason"])
+		assert.NotEmpty(t, a.take(body, parkedQueue).Headers["lapse-reason"])
 	}
 	r.Await(arm(t, tm, 0)...)
 	timertest.Eventually(t, "each is counted", func() bool { return parked.Load() == 3 })
@@ -79,12 +81,11 @@ func TestLadderDeclaresWhatWasDeleted(t *testing.T) {
 	a := newAdmin(t, url)
 
 	a.deleteQueue(rung + "1m")
-	long := arm(t, tm, time.Hour)
-	assert.Equal(t, message(long...), string(a.take(rung+"1m").Body))
+	a.take(message(arm(t, tm, time.Hour)...), rung+"1m")
 
 	a.deleteExchange("order_delay_exchange")
-	long = arm(t, tm, time.Hour)
-	timertest.Eventually(t, "the entry is on its rung", func() bool { return string(a.take(rung+"1m").Body) == message(long...) })
+	// If the new rung was slow to confirm, one below stands in.
+	a.take(message(arm(t, tm, time.Hour)...), rung+"1m", rung+"30s", rung+"15s")
 
 	a.deleteQueue(deadQueue)
 	r.Await(arm(t, tm, 0)...)
@@ -139,6 +140,18 @@ func TestBrokerThatIsSetUpWrongly(t *testing.T) {
 	require.NoError(t, err)
 
 	assertMisconfigured(t, ladderKind.open(t, url, timer.Options{}), rung+"250ms")
+
+	// A consumer that starts before its broker finds the conflict too.
+	proxy := harness.NewProxy(t, url)
+	proxy.Cut()
+	log := zaptest.NewLogger(t, zaptest.WrapOptions(zap.Hooks(func(line zapcore.Entry) error {
+		if line.Message == "not ready to publish" {
+			proxy.Restore()
+		}
+		return nil
+	})))
+	assertMisconfigured(t, ladderKind.open(t, proxy.URL, timer.Options{Log: log}), rung+"250ms")
+
 	assertMisconfigured(t, pluginKind.open(t, url, timer.Options{}), "rabbitmq_delayed_message_exchange")
 	assertMisconfigured(t, ladderKind.open(t, "localhost:5672", timer.Options{}), "amqp://")
 }

@@ -49,8 +49,8 @@ func TestCutConnections(t *testing.T) {
 				proxy.Restore()
 				timertest.AwaitHealthy(t, producer)
 				timertest.AwaitHealthy(t, consumer)
-				r.Await(arm(t, producer, 0)...)
-				pending = append(pending, arm(t, producer, 500*time.Millisecond, oneHop)...)
+				r.AwaitListening(producer)
+				pending = append(pending, arm(t, producer, 0, 500*time.Millisecond, oneHop)...)
 			}
 			if !k.LosesUnheard {
 				r.Await(pending...)
@@ -94,14 +94,14 @@ func TestLadderOnAFailingBroker(t *testing.T) {
 	server.Ctl("set_policy", "full", `^order_delay_queue\.1m$`, `{"max-length": 1}`, "--apply-to", "queues")
 	a := newAdmin(t, server.URL)
 	timertest.Eventually(t, "a shorter rung stands in", func() bool {
-		return producer.Arm(t.Context(), timertest.Entries(time.Now, time.Hour)) == nil && a.ready(rung+"30s") > 0
+		return producer.Arm(t.Context(), timertest.Entries(time.Now, time.Hour)) == nil && len(a.drain(rung+"30s")) > 0
 	})
 
 	t.Log("a memory alarm")
 	closing := ladderKind.open(t, server.URL, timer.Options{})
 	timertest.AwaitHealthy(t, closing)
 	bulky := newPublisher(t, server.URL)
-	require.NoError(t, bulky.Check(t.Context(), ""))
+	require.NoError(t, outcome(t, bulky, optional))
 	pending := arm(t, producer, 7*time.Second) // its second hop meets the alarm
 	server.Ctl("set_vm_memory_high_watermark", "0.0001")
 	for _, tm := range []timer.Timer{producer, consumer, closing} {
@@ -110,7 +110,7 @@ func TestLadderOnAFailingBroker(t *testing.T) {
 	require.ErrorIs(t, producer.Arm(t.Context(), timertest.Entries(time.Now, 0)), broker.ErrBlocked)
 	require.NoError(t, closing.Close())
 	tooMuchForTheSocket := broker.Message{Key: parkedQueue, Publishing: amqp.Publishing{Body: make([]byte, 15<<20)}}
-	require.ErrorIs(t, bulky.Publish(t.Context(), tooMuchForTheSocket), broker.ErrBlocked)
+	require.ErrorIs(t, outcome(t, bulky, tooMuchForTheSocket), broker.ErrBlocked)
 	require.NoError(t, bulky.Close())
 	r.Await(pending...)
 	server.Ctl("set_vm_memory_high_watermark", "0.6")

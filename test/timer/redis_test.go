@@ -59,7 +59,10 @@ func TestRedisSetEndsUpEmpty(t *testing.T) {
 func TestRedisSetRenewsTheLeaseOfARunningCall(t *testing.T) {
 	t.Parallel()
 	url := harness.Redis(t)
-	client, tm, r := redisClient(t, url), setKind.open(t, url, timer.Options{}), timertest.NewRecorder(t, time.Now)
+	// The test moves the clock, so that no lease runs out because the machine is slow.
+	var now atomic.Int64
+	clock := func() time.Time { return time.UnixMilli(now.Load()) }
+	client, tm, r := redisClient(t, url), setKind.open(t, url, timer.Options{Clock: clock}), timertest.NewRecorder(t, clock)
 	var calls atomic.Int32
 	release := make(chan struct{})
 	defer close(release)
@@ -69,11 +72,15 @@ func TestRedisSetRenewsTheLeaseOfARunningCall(t *testing.T) {
 		return nil
 	}
 	timertest.Start(t, tm, r)
-	e := arm(t, tm, 0)[0]
+	e := timertest.Entries(clock, 0)[0]
+	timertest.Arm(t, tm, e)
 	score := func() float64 { return client.ZScore(t.Context(), setKey, fmt.Sprintf("%d:%s", e.At, e.ID)).Val() }
 	timertest.Eventually(t, "it is claimed", func() bool { return calls.Load() > 0 })
-	first := score()
-	timertest.Eventually(t, "the lease moves", func() bool { return score() > first })
+	for range 3 {
+		leaseEnd := score()
+		now.Store(int64(leaseEnd) - 1)
+		timertest.Eventually(t, "the lease moves", func() bool { return score() > leaseEnd })
+	}
 	assert.EqualValues(t, 1, calls.Load())
 }
 
@@ -109,9 +116,7 @@ func TestRedisExpiryOnAHostedServer(t *testing.T) {
 
 	require.NoError(t, client.ConfigSet(ctx, "notify-keyspace-events", "Ex").Err())
 	tm, r := expiryKind.consume(t, url, timer.Options{})
-	timertest.Eventually(t, "the consumer listens", func() bool {
-		return client.PubSubNumSub(ctx, "__keyevent@0__:expired").Val()["__keyevent@0__:expired"] == 1 && tm.Check(ctx) == nil
-	})
+	r.AwaitListening(tm)
 	require.NoError(t, client.Set(ctx, "1:foreign", "", time.Millisecond).Err())
 	r.Await(arm(t, tm, 300*time.Millisecond)...)
 	assert.Zero(t, r.Count(timer.Entry{ID: "foreign", At: 1}))

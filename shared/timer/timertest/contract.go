@@ -37,15 +37,19 @@ func mixedDeadlines(f *fixture) {
 func disarm(f *fixture) {
 	tm, r := f.open(), f.recorder()
 	f.consume(tm, r)
-	entries := f.arm(tm, 1500*ms, 1600*ms)
-	require.NoError(f, tm.Disarm(f.Context(), append(Entries(f.clock, time.Hour), entries[0])))
-	inTime := f.clock.Until(entries[0].At) > 0
+	var disarmed, later timer.Entry
+	// On a busy machine the instant can come before Disarm returns, which proves nothing.
+	for wait := time.Second; f.clock.Until(disarmed.At) <= 0; wait *= 2 {
+		entries := f.arm(tm, wait, wait+100*ms)
+		disarmed, later = entries[0], entries[1]
+		require.NoError(f, tm.Disarm(f.Context(), append(Entries(f.clock, time.Hour), disarmed)))
+	}
 
-	r.Await(entries[1])
+	r.Await(later)
 	if f.CannotDisarm {
-		r.Await(entries[0])
-	} else if inTime {
-		assert.Zero(f, r.Count(entries[0]))
+		r.Await(disarmed)
+	} else {
+		assert.Zero(f, r.Count(disarmed))
 	}
 }
 
@@ -59,14 +63,17 @@ func awkwardHandler(f *fixture) {
 	tm, r := f.open(), f.recorder()
 	entries := Entries(f.clock, 0, 0, 0)
 	failing, rearmed, blocked := entries[0], entries[1], entries[2]
-	var failures, rearms atomic.Int32
+	var failures atomic.Int32
+	var armedAgain atomic.Bool
 	block := newBlock(blocked)
 	r.Before = func(ctx context.Context, due []timer.Entry) error {
 		if slices.Contains(due, failing) && failures.Add(1) <= 3 {
 			return errors.New("the database is down")
 		}
-		if slices.Contains(due, rearmed) && rearms.Add(1) == 1 {
-			return tm.Arm(ctx, []timer.Entry{rearmed})
+		if slices.Contains(due, rearmed) && !armedAgain.Swap(true) {
+			err := tm.Arm(ctx, []timer.Entry{rearmed})
+			armedAgain.Store(err == nil)
+			return err
 		}
 		return block.wait(ctx, due)
 	}
@@ -84,34 +91,52 @@ func awkwardHandler(f *fixture) {
 }
 
 func restart(f *fixture) {
-	producer, before, after := f.open(), f.recorder(), f.recorder()
-	running := Entries(f.clock, 0)[0]
-	block := newBlock(running)
-	before.Before = block.wait
-	stop := f.consume(f.open(), before)
-	Arm(f, producer, running)
-	block.awaitCall(f)
+	producer, r := f.open(), f.recorder()
+	stop := f.consume(f.open(), r)
 	pending := f.arm(producer, 2*time.Second)[0]
-
-	time.AfterFunc(100*ms, func() { close(block.release) })
 	stop()
-	assert.Positive(f, before.Count(running), "stopping lets a running call finish")
 
 	unheard := f.arm(producer, 0)[0]
 	if f.server.Flush != nil {
 		f.server.Flush(unheard)
 	}
-	f.consume(f.open(), after)
+	f.consume(f.open(), r)
 	if !f.LosesUnheard || f.clock.Until(pending.At) > 0 {
-		Eventually(f, "the pending entry is handed over", func() bool { return before.Count(pending)+after.Count(pending) > 0 })
+		r.Await(pending)
 	}
-	f.settle(producer, after)
-	assert.Zero(f, after.Count(running), "a finished entry is forgotten")
 	if f.LosesUnheard {
-		assert.Zero(f, after.Count(unheard))
+		f.settle(producer, r)
+		assert.Zero(f, r.Count(unheard))
 	} else {
-		after.Await(unheard)
+		r.Await(unheard)
 	}
+}
+
+// stopDuringACall expects the call to finish, and the next consumer not to get its entry. The contract allows
+// duplicates, and a time-out on a busy server makes one, so a single round without one is the proof.
+func stopDuringACall(f *fixture) {
+	const rounds = 5
+	producer, tm := f.open(), f.open()
+	for range rounds {
+		before, after := f.recorder(), f.recorder()
+		running := Entries(f.clock, 0)[0]
+		block := newBlock(running)
+		before.Before = block.wait
+		stop := f.consume(tm, before)
+		Arm(f, producer, running)
+		block.awaitCall(f)
+		time.AfterFunc(100*ms, func() { close(block.release) })
+		stop()
+		require.Positive(f, before.Count(running), "stopping lets a running call finish")
+
+		stop = f.consume(tm, after)
+		f.settle(producer, after)
+		stop()
+		if after.Count(running) == 0 {
+			return
+		}
+	}
+	f.Errorf("a finished entry came again in each of %d rounds", rounds)
 }
 
 func deadConsumer(f *fixture) {

@@ -123,3 +123,19 @@ func (r *Recorder) Await(entries ...timer.Entry) {
 		return !slices.ContainsFunc(entries, func(e timer.Entry) bool { return r.Count(e) == 0 })
 	})
 }
+
+// AwaitListening arms due entries on tm until one is taken. Check cannot show that: it also passes just before
+// Consume starts, and just before it notices a lost connection.
+func (r *Recorder) AwaitListening(tm timer.Timer) {
+	r.t.Helper()
+	var probes []timer.Entry
+	Eventually(r.t, "the consumer listens", func() bool {
+		if r.Count(probes...) > 0 {
+			return true
+		}
+		probe := Entries(r.clock, 0)
+		probes = append(probes, probe...)
+		_ = tm.Arm(r.t.Context(), probe) // the next round tries again
+		return false
+	})
+}

@@ -63,6 +63,7 @@ func Run(t *testing.T, subject Subject) {
 		{"ManyInOneInstant", -hour, manyInOneInstant},
 		{"HandlerFailsBlocksOrArmsAgain", hour, awkwardHandler},
 		{"Restart", -hour, restart},
+		{"StopDuringACall", hour, stopDuringACall},
 		{"DeadConsumer", hour, deadConsumer},
 		{"TwoConsumers", -hour, twoConsumers},
 	}
@@ -106,19 +107,9 @@ func (f *fixture) arm(tm timer.Timer, waits ...time.Duration) []timer.Entry {
 	return entries
 }
 
-// consume returns once the consumer has been handed something, which shows that it is listening.
 func (f *fixture) consume(tm timer.Timer, r *Recorder) (stop func()) {
 	stop = Start(f, tm, r)
-	var probes []timer.Entry
-	Eventually(f, "the consumer listens", func() bool {
-		if r.Count(probes...) > 0 {
-			return true
-		}
-		probe := Entries(f.clock, 0)
-		probes = append(probes, probe...)
-		_ = tm.Arm(f.Context(), probe) // the next round tries again
-		return false
-	})
+	r.AwaitListening(tm)
 	return stop
 }
 
