@@ -11,6 +11,7 @@ import (
 
 	"lapse/shared/order"
 	"lapse/shared/store"
+	"lapse/shared/timer"
 )
 
 const (
@@ -28,7 +29,7 @@ const (
 )
 
 // courier feeds one sink. In each round it stores the outcomes that have come in, renews its leases, and takes as
-// much new work as its window has room for. It never waits for the sink, so a slow event delays no other.
+// much new work as its window has room for. It never waits for the sink, so leases outlast a slow answer.
 // All its fields belong to the goroutine that runs it.
 type courier struct {
 	*Options
@@ -58,10 +59,8 @@ func newCourier(options *Options, name store.Sink, to sink, types []order.EventT
 }
 
 func (c *courier) run(ctx context.Context) {
-	// Work in progress outlives ctx by drainTime.
-	work, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	work, abandon := timer.WithGrace(ctx, drainTime)
 	defer abandon()
-	context.AfterFunc(ctx, func() { time.AfterFunc(drainTime, abandon) })
 	go func() {
 		c.sink.deliver(work, c.parcels, c.outcomes)
 		close(c.outcomes)

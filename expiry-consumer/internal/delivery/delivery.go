@@ -12,12 +12,10 @@ import (
 
 	"lapse/shared/order"
 	"lapse/shared/store"
+	"lapse/shared/timer"
 )
 
-const (
-	rollCallInterval = 5 * time.Second
-	lastCallTimeout  = time.Second
-)
+const rollCallInterval = 5 * time.Second
 
 // Options configure a Deliverer. A sink is on when its URL is set.
 type Options struct {
@@ -77,26 +75,18 @@ func (d *Deliverer) Run(ctx context.Context) {
 	for _, c := range d.couriers {
 		couriers.Go(func() { c.run(ctx) })
 	}
-	ticker := time.NewTicker(rollCallInterval)
-	defer ticker.Stop()
-	for ctx.Err() == nil {
-		d.rollCall(ctx)
-		select {
-		case <-ctx.Done():
-		case <-ticker.C:
-		}
-	}
-	lastCall, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastCallTimeout)
+	timer.Every(ctx, rollCallInterval, d.log, "the event sinks could not be recorded", func() error { return d.rollCall(ctx) })
+
+	// A sink that the next start turns on begins here. If this fails, it gets a few earlier events as well.
+	lastCall, cancel := timer.WithGrace(ctx, drainTime)
 	defer cancel()
 	if _, _, err := d.store.Sequence(lastCall); err == nil {
-		d.rollCall(lastCall)
+		_ = d.rollCall(lastCall)
 	}
 }
 
 // rollCall tells the other consumers which sinks this one has. A sink that goes missing keeps its place for as long
 // as a delivery is retried, so that neither a rolling restart nor a mistake in the settings loses an event.
-func (d *Deliverer) rollCall(ctx context.Context) {
-	if err := d.store.WantSinks(ctx, d.sinks, retryPeriod); err != nil && ctx.Err() == nil {
-		d.log.Warn("the event sinks could not be recorded", zap.Error(err))
-	}
+func (d *Deliverer) rollCall(ctx context.Context) error {
+	return d.store.WantSinks(ctx, d.sinks, retryPeriod)
 }

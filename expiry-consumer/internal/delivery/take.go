@@ -12,7 +12,7 @@ import (
 )
 
 // take leases and dispatches up to share deliveries, and reports whether more are waiting.
-// Retries get half of the share at most, so that they never keep new events waiting.
+// Retries get half of the share at most, so that a backlog of them does not shut new events out.
 func (c *courier) take(ctx context.Context, share int) (more bool, err error) {
 	work, err := c.Store.SinkWork(ctx, c.name)
 	if err != nil {

@@ -9,29 +9,24 @@ import (
 	"go.uber.org/zap"
 
 	"lapse/shared/store"
+	"lapse/shared/timer"
 )
 
 const shortestInterval, longestInterval = time.Second, time.Minute
 
 // Run removes what is older than age until ctx ends. Several consumers may run it; they take turns.
 func Run(ctx context.Context, s *store.Store, age time.Duration, log *zap.Logger) {
-	ticker := time.NewTicker(min(max(age/10, shortestInterval), longestInterval))
-	defer ticker.Stop()
-	for {
+	interval := min(max(age/10, shortestInterval), longestInterval)
+	timer.Every(ctx, interval, log, "old orders could not be removed", func() error {
 		removed, err := pass(ctx, s, age)
 		if removed > 0 {
 			log.Info("old orders removed", zap.Int("orders", removed))
 		}
-		// A lock means that another consumer is at it.
-		if err != nil && ctx.Err() == nil && !errors.Is(err, store.ErrLocked) {
-			log.Warn("old orders could not be removed", zap.Error(err))
+		if errors.Is(err, store.ErrLocked) {
+			return nil // another consumer is at it
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
-	}
+		return err
+	})
 }
 
 // pass rests after each batch for twice as long as the batch took, so it slows down when the database is busy.
