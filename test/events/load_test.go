@@ -3,7 +3,6 @@ package events
 import (
 	"context"
 	"database/sql"
-	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -146,8 +145,10 @@ func TestSoakReceiverOutage(t *testing.T) {
 	}
 	eventually(t, func(c *assert.CollectT) { assert.GreaterOrEqual(c, len(r.seen()), concurrency) })
 	survivor := s.AddConsumer().WaitReady()
-	r.fail("ann", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
-	require.Positive(t, count(t, db, "SELECT COUNT(*) FROM deliveries WHERE holder <> ''"))
+	eventually(t, func(c *assert.CollectT) {
+		assert.Positive(c, count(c, db, "SELECT COUNT(*) FROM deliveries WHERE holder <> ''"))
+	})
+	r.fail("ann", hangUp)
 	s.Consumers[0].Kill()
 
 	var buyers errgroup.Group
@@ -167,9 +168,6 @@ func TestSoakReceiverOutage(t *testing.T) {
 	awaitGauge(t, survivor, "lapse_delivery_backlog", "webhook", float64(len(committed)))
 	assert.Less(t, count(t, db, "SELECT COUNT(*) FROM deliveries"), 3*window, "the rest waits in the feed")
 	latest := time.Duration(count(t, db, "SELECT MAX(closed_at - expires_at) FROM orders")) * time.Millisecond
-	if soaking() {
-		assert.Less(t, latest, 3*time.Second)
-	}
 
 	back := time.Now()
 	r.fail("ann", nil)

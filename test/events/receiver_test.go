@@ -96,6 +96,8 @@ func answer(status int, header ...string) http.HandlerFunc {
 // hang answers only when the sender has given up, and too late.
 func hang(_ http.ResponseWriter, request *http.Request) { <-request.Context().Done() }
 
+func hangUp(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }
+
 func (r *receiver) tried(eventID string) int {
 	r.mu.Lock()
 	defer r.mu.Unlock()

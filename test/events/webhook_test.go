@@ -111,6 +111,7 @@ func deliveriesAreForTheShopAlone(t *testing.T, s *stack.Stack, _ *receiver) {
 
 func aSlowAnswerIsNotAskedForAgain(t *testing.T, s *stack.Stack, r *receiver) {
 	answered := make(chan struct{})
+	defer close(answered)
 	r.fail("slow", func(_ http.ResponseWriter, request *http.Request) {
 		select {
 		case <-answered:
@@ -118,18 +119,23 @@ func aSlowAnswerIsNotAskedForAgain(t *testing.T, s *stack.Stack, r *receiver) {
 		}
 	})
 	eventID := create(t, s, bare("slow", 3600)).ID + "-1"
-	leasedUntil := awaitDelivery(t, s, "webhook", eventID, "pending", 0).NextAttemptAt
+	eventually(t, func(c *assert.CollectT) { assert.Positive(c, r.tried(eventID)) })
 	r.await(t, cancelled(t, s, "bob").ID+"-2")
-	for awaitDelivery(t, s, "webhook", eventID, "pending", 0).NextAttemptAt.Equal(leasedUntil) {
-		require.Less(t, time.Since(leasedUntil), stack.Patience, "the lease is not renewed")
-		time.Sleep(5 * stack.Poll)
+
+	// A lease that runs out, and is taken again, ends a whole lease later. One that is renewed moves less.
+	const lease = 10 * time.Second
+	last := awaitDelivery(t, s, "webhook", eventID, "pending", 0)
+	for began, renewed := time.Now(), false; !renewed; time.Sleep(5 * stack.Poll) {
+		require.Less(t, time.Since(began), stack.Patience, "the lease is not renewed")
+		tried, now := r.tried(eventID), awaitDelivery(t, s, "webhook", eventID, "pending", 0)
+		require.LessOrEqual(t, tried, now.Attempts+1, "it is sent again only after an attempt has timed out")
+		moved := now.NextAttemptAt.Sub(last.NextAttemptAt)
+		renewed, last = now.Attempts == last.Attempts && moved > 0 && moved < lease, now
 	}
-	close(answered)
-	assert.Equal(t, 1, r.tried(eventID))
 }
 
 func aDroppedConnectionShowsNoToken(t *testing.T, s *stack.Stack, r *receiver) {
-	r.fail("dropped", func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	r.fail("dropped", hangUp)
 	delivery := awaitDelivery(t, s, "webhook", create(t, s, bare("dropped", 3600)).ID+"-1", "pending", 1)
 	assert.NotEmpty(t, delivery.LastError)
 	for _, secret := range []string{urlToken, r.secrets[0], r.secrets[1]} {
@@ -181,12 +187,14 @@ func TestDeliveriesAreGivenUpResentAndDiscarded(t *testing.T) {
 
 	consumer := s.AddConsumer().WaitReady()
 	r.await(t, sound+"-1") // from before the first consumer, and in one batch with an event that cannot be read
-	awaitDelivery(t, s, "webhook", damaged+"-1", "pending", 1)
 	awaitGauge(t, consumer, "lapse_delivery_backlog", "webhook", 2)
 	awaitGauge(t, consumer, "lapse_deliveries_failed", "webhook", 0)
 
-	_, err = db.ExecContext(t.Context(), "UPDATE deliveries SET started_at = started_at - ?", (72 * time.Hour).Milliseconds())
-	require.NoError(t, err)
+	for _, id := range []string{refused, damaged} { // one row at a time, which cannot deadlock with the consumer
+		_, err = db.ExecContext(t.Context(), "UPDATE deliveries SET started_at = started_at - ? WHERE id = ?",
+			(72 * time.Hour).Milliseconds(), awaitDelivery(t, s, "webhook", id+"-1", "pending", 1).ID)
+		require.NoError(t, err)
+	}
 	toResend, toDiscard := awaitDelivery(t, s, "webhook", refused+"-1", "failed", 1), awaitDelivery(t, s, "webhook", damaged+"-1", "failed", 2)
 	assert.Equal(t, "failed", toResend.Status)
 	assert.Zero(t, toResend.NextAttemptAt)
