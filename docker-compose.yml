@@ -14,15 +14,13 @@ x-service: &service
 x-lapse: &lapse
   <<: *service
   env_file:
+    - deploy/compose.env
     - path: ${SETTINGS_FILE:-.env}
       required: false
   environment:
     LAPSE_DEMO: "true"
     LAPSE_PUBLIC_URL: ${LAPSE_PUBLIC_URL:-http://localhost:${API_PORT:-8080}}
     LAPSE_SANDBOX_URL: http://order-api:8080/sandbox
-    LAPSE_DATABASE_URL_FILE: /secrets/database-url
-    LAPSE_AMQP_URL_FILE: /secrets/amqp-url
-    LAPSE_API_KEY_FILE: /secrets/api-key
   volumes:
     - secrets:/secrets:ro
   depends_on:

@@ -1,7 +1,9 @@
-# docker compose -f docker-compose.yml -f deploy/compose.production.yml up -d --wait
+# Turns demo mode off. Put this line in .env, so that every docker compose command means this stack:
 #
-# Demo mode is off. Put LAPSE_PUBLIC_URL and the providers' settings in .env, and a reverse proxy
-# that ends TLS in front of 127.0.0.1:8080.
+#   COMPOSE_FILE=docker-compose.yml:deploy/compose.production.yml
+#
+# LAPSE_PUBLIC_URL and the providers' settings go there too. Put a reverse proxy that ends TLS in
+# front of 127.0.0.1:8080.
 
 # A project of its own, so that it starts without the demo's products, orders and API key.
 name: lapse-production

@@ -77,7 +77,7 @@ func TestDeployedSettingsExist(t *testing.T) {
 	const setting = `\b(LAPSE_[A-Z_]+?)(?:_FILE)?\b`
 	help := harness.Run(t, harness.Binary(t, "order-api"), nil, "--help")
 	require.NoError(t, help.Wait())
-	deployed := read(t, "Dockerfile", "docker-compose.yml", "deploy/compose.*.yml", "deploy/kubernetes/*")
+	deployed := read(t, "Dockerfile", "docker-compose.yml", "deploy/compose.*", "deploy/kubernetes/*")
 	assert.Subset(t, find(t, setting, help.Logs()), find(t, setting, deployed))
 }
 
