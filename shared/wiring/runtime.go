@@ -83,6 +83,8 @@ func (p Program) run(ctx context.Context, settings *config.Config) (err error) {
 	defer r.Store.Close()
 	if err := r.Timer.Check(ctx); errors.Is(err, timer.ErrMisconfigured) {
 		return fmt.Errorf("LAPSE_TIMER=%s: %w", settings.Timer, err)
+	} else if err != nil {
+		r.Log.Warn("the timer does not answer; the sweep closes orders until it does", zap.Error(err))
 	}
 	if err := addSandbox(providers, r); err != nil {
 		return err
