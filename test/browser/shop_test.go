@@ -57,6 +57,14 @@ func (s shop) read(id string) client.Order {
 	return order
 }
 
+// startPayment returns the payment's id.
+func (s shop) startPayment(orderID, provider string) string {
+	s.t.Helper()
+	payment, err := s.Shop.Pay(s.t.Context(), orderID, client.Checkout{Provider: provider})
+	require.NoError(s.t, err)
+	return payment.ID
+}
+
 // hurry brings the deadline near once the browser is ready for it, so that a slow machine does not miss it.
 func (s shop) hurry(id string) {
 	s.t.Helper()
