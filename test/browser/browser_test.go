@@ -43,6 +43,7 @@ func sharedBrowser(t *testing.T) context.Context {
 	path := harness.Chromium(t)
 	chromium.start.Do(func() {
 		options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.NoSandbox, chromedp.DisableGPU,
+			chromedp.WSURLReadTimeout(stack.Patience),
 			chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 			// Otherwise each window starts a process for its address bar.
 			chromedp.Flag("disable-features", "Translate,WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI"))
@@ -192,16 +193,29 @@ func (b *tab) seeCount(selector string, count int) {
 	until[bool](b, fmt.Sprintf("%d of %s", count, selector), fmt.Sprintf(`%s.length === %d || null`, visible(selector), count))
 }
 
-// click uses the mouse, once the element is there, idle and not covered by another.
+// click waits until the element is there, idle and not covered by another. It looks and clicks in one script:
+// a mouse aimed at where the element was would miss whenever the page is redrawn in between.
 func (b *tab) click(selector string) {
 	b.t.Helper()
-	point := until[[2]float64](b, selector+" to click", fmt.Sprintf(`(e => {
+	until[bool](b, selector+" to click", fmt.Sprintf(`(e => {
 		if (!e || e.disabled || e.hasAttribute("aria-busy")) return null;
 		e.scrollIntoView({block: "center"});
-		const box = e.getClientRects()[0], x = box.x + box.width / 2, y = box.y + box.height / 2;
-		return e.contains(document.elementFromPoint(x, y)) ? [x, y] : null;
+		const box = e.getClientRects()[0];
+		if (!e.contains(document.elementFromPoint(box.x + box.width / 2, box.y + box.height / 2))) return null;
+		e.focus();
+		e.click();
+		return true;
 	})(%s[0])`, visible(selector)))
-	must(b, chromedp.MouseClickXY(point[0], point[1]))
+}
+
+// toastAfter returns the first toast that follows the action. A toast soon goes, so the page itself notes it.
+func (b *tab) toastAfter(action func()) string {
+	b.t.Helper()
+	must(b, chromedp.Evaluate[chromedp.Void](`window.firstToast = null;
+		new MutationObserver(changes => window.firstToast ??= changes.flatMap(change => [...change.addedNodes])[0]?.textContent)
+			.observe(document.getElementById("toasts"), {childList: true})`))
+	action()
+	return until[string](b, "a toast", `window.firstToast ?? null`)
 }
 
 // press sends keys to whatever has the focus.
@@ -210,10 +224,14 @@ func (b *tab) press(keys string) {
 	must(b, chromedp.KeyEvent(keys))
 }
 
-// fill replaces a field's text, and leaves the focus in it.
+// fill replaces a field's text, and leaves the focus in it. A field behind a dialog takes no focus, so it waits for that.
 func (b *tab) fill(selector, text string) {
 	b.t.Helper()
-	until[bool](b, selector+" to fill", fmt.Sprintf(`(e => e ? (e.focus(), e.select(), true) : null)(%s[0])`, visible(selector)))
+	until[bool](b, selector+" to fill", fmt.Sprintf(`(e => {
+		e?.focus();
+		e?.select();
+		return e === document.activeElement || null;
+	})(%s[0])`, visible(selector)))
 	_, err := chromedp.Call(b.ctx, input.InsertText, input.InsertTextParams{Text: text})
 	require.NoError(b.t, err)
 }
@@ -225,7 +243,8 @@ func (b *tab) checkLayout(name string) {
 	b.seeCount(".empty > .spinner", 0)
 	for _, d := range []device{phone, desktop} {
 		b.resize(d)
-		width := must(b, chromedp.Evaluate[int64](`document.documentElement.scrollWidth`))
+		width := until[int64](b, "the window of a "+d.name, fmt.Sprintf(
+			`(page => page.clientWidth === %d ? page.scrollWidth : null)(document.documentElement)`, d.width))
 		assert.LessOrEqual(b.t, width, d.width, "the width of %s on a %s", name, d.name)
 		if directory := os.Getenv("LAPSE_TEST_SCREENSHOTS"); directory != "" {
 			require.NoError(b.t, os.WriteFile(filepath.Join(directory, name+"-"+d.name+".png"), must(b, chromedp.FullScreenshot(100)), 0o644))

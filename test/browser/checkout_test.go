@@ -18,7 +18,8 @@ import (
 func TestCheckoutWithQRCodesInChinese(t *testing.T) {
 	t.Parallel()
 	wechat, alipay := simulator.New(t, "wechat"), simulator.New(t, "alipay")
-	s := shop{stack.Standalone(t, wechat.Env(), alipay.Env(), stack.Env{"LAPSE_CLOSE_GRACE": "1h"}), t}
+	// A staged check would find the payment before the order is closing.
+	s := shop{stack.Standalone(t, wechat.Env(), alipay.Env(), stack.Env{"LAPSE_CLOSE_GRACE": "1h", "LAPSE_PAYMENT_CHECKS": "1h"}), t}
 	order := s.create(client.NewOrder{Reference: "SO-20417", Items: []client.Line{
 		{SKU: s.stock("手冲咖啡壶", 26800, "CNY"), Quantity: 1}, {SKU: s.stock("云南日晒咖啡豆 250g", 7900, "CNY"), Quantity: 2},
 	}})
@@ -58,8 +59,8 @@ func TestCheckoutWithQRCodesInChinese(t *testing.T) {
 
 	// The buyer pays at the last moment, and the provider is slow to say so.
 	payments := s.read(order.ID).Payments
-	require.NoError(t, wechat.Pay(payments[len(payments)-1].ID))
 	wechat.Fail()
+	require.NoError(t, wechat.Pay(payments[len(payments)-1].ID))
 	s.hurry(order.ID)
 	b.see("[data-state=closing]", "正在确认支付结果")
 	b.seeCount("figure", 0)

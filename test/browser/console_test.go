@@ -191,8 +191,7 @@ func TestIPaidAndMyOrderIsClosed(t *testing.T) {
 	buyer.click("[data-action=pay]")
 	buyer.see("figure", "Scan with WeChat Pay")
 	search(operator, "customer-5821")
-	operator.click("[data-verdict=paying] [data-action=reconcile]")
-	operator.see(".toast", "nothing new")
+	assert.Contains(t, operator.toastAfter(func() { operator.click("[data-verdict=paying] [data-action=reconcile]") }), "nothing new")
 
 	// The provider takes the money, and is then silent for longer than the order waits.
 	payment := s.read(placed.ID).Payments[0].ID

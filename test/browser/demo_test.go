@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -43,7 +44,7 @@ func orderInShop(b *tab, s shop, name string) (card, id string) {
 	b.see("aside", "No orders yet")
 	b.click(card + " [data-action=order]")
 	b.see(card, "Available 4", "Held 1", "Sold 0")
-	b.see(".orders [data-status=unpaid]", name, "14:")
+	b.see(".orders [data-status=unpaid]:has(.countdown)", name)
 	return card, must(b, chromedp.Evaluate[string](`document.querySelector(".orders li").dataset.id`))
 }
 
@@ -179,9 +180,13 @@ func wrongDeviceClock(t *testing.T, s shop) {
 		const Real = Date, ahead = () => Real.now() + 86400e3;
 		Date = class extends Real { constructor(...given) { given.length ? super(...given) : super(ahead()); } static now = ahead; };
 	}`)
-	b.visit(s.create(client.NewOrder{ExpiresIn: 3000}).CheckoutURL)
+	const hold = 50 * time.Minute
+	began := time.Now()
+	b.visit(s.create(client.NewOrder{ExpiresIn: int64(hold.Seconds())}).CheckoutURL)
 	first := b.see(".countdown")
-	assert.Regexp(t, `^(50:00|4[89]:\d\d)$`, first)
+	left, err := time.ParseDuration(strings.Replace(first, ":", "m", 1) + "s")
+	require.NoError(t, err)
+	assert.InDelta(t, hold, left, float64(time.Since(began)+time.Second))
 	until[bool](b, "the countdown to go down", `document.querySelector(".countdown").textContent < `+quote(first)+` || null`)
 }
 
@@ -233,7 +238,9 @@ func TestUnderAPathPrefix(t *testing.T) {
 	lapse := stack.Empty(t, stack.Env{"LAPSE_DEMO": "true", "LAPSE_DATA_DIR": t.TempDir(), "LAPSE_PUBLIC_URL": public})
 	behind, err := url.Parse(lapse.URL)
 	require.NoError(t, err)
-	front.Config.Handler = http.StripPrefix("/shop/lapse", httputil.NewSingleHostReverseProxy(behind))
+	proxy := httputil.NewSingleHostReverseProxy(behind)
+	proxy.Transport = &http.Transport{DisableKeepAlives: true} // any test that closes a server breaks the default one's connections
+	front.Config.Handler = http.StripPrefix("/shop/lapse", proxy)
 	front.Start()
 	lapse.AddStandalone().WaitReady()
 	lapse.URL = public
