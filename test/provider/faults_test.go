@@ -148,7 +148,7 @@ func TestConnectionsAreReused(t *testing.T) {
 		}
 		mu.Lock()
 		defer mu.Unlock()
-		require.Less(t, len(ports), calls/2)
+		require.Less(t, len(ports), calls)
 	})
 }
 

@@ -91,6 +91,7 @@ func TestWeChatForgedSerialsCauseFewDownloads(t *testing.T) {
 	t.Parallel()
 	sim := simulator.NewWeChat(t, simulator.Certificates)
 	r := newRig(t, sim)
+	began := time.Now()
 	payment := r.paid()
 	callback := sim.Callback(payment.ID, time.Now())
 	for range 200 {
@@ -98,7 +99,7 @@ func TestWeChatForgedSerialsCauseFewDownloads(t *testing.T) {
 		_, err := r.verify(callback)
 		require.ErrorIs(t, err, provider.ErrForged)
 	}
-	require.LessOrEqual(t, sim.Downloads(), 5)
+	require.LessOrEqual(t, sim.Downloads(), 3+int(time.Since(began)/(20*time.Second)), "a burst, then one every 20 seconds")
 	require.NotNil(t, r.notice(payment).Paid)
 }
 

@@ -96,6 +96,10 @@ type Callback struct {
 	Body   []byte
 }
 
+// caller keeps no connection, since Lapse may restart between two callbacks. http.DefaultClient would not do:
+// closing any httptest.Server closes its connections, which can lose a reply that has no body.
+var caller = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+
 // Post sends the callback to url, and returns the reply.
 func (c Callback) Post(ctx context.Context, url string) (status int, body string, err error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(c.Body))
@@ -103,7 +107,7 @@ func (c Callback) Post(ctx context.Context, url string) (status int, body string
 		return 0, "", err
 	}
 	request.Header = c.Header.Clone()
-	response, err := http.DefaultClient.Do(request)
+	response, err := caller.Do(request)
 	if err != nil {
 		return 0, "", err
 	}

@@ -52,13 +52,13 @@ func (w *WeChat) create(r *http.Request, body []byte) reply {
 	}
 	switch p := w.find(request.OutTradeNo); {
 	case p == nil:
-		life := 7 * 24 * time.Hour
+		now, life := w.now(), 7*24*time.Hour
 		if !request.TimeExpire.IsZero() {
-			life = min(max(request.TimeExpire.Sub(w.now()), time.Minute), 15*24*time.Hour) // silently
+			life = min(max(request.TimeExpire.Sub(now), time.Minute), 15*24*time.Hour) // silently
 		}
 		w.add(payment{
 			id: request.OutTradeNo, state: order.VerdictOpen, amount: request.Amount.Total, currency: "CNY",
-			description: request.Description, expiresAt: w.now().Add(life), params: method + string(body),
+			description: request.Description, expiresAt: now.Add(life), params: method + string(body),
 		})
 	case p.state == order.VerdictPaid:
 		return wechatError(http.StatusBadRequest, "ORDERPAID")
