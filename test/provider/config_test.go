@@ -25,6 +25,19 @@ func TestAnySettingEnablesAProvider(t *testing.T) {
 	})
 }
 
+func TestAllWrongSettingsAreNamedAtOnce(t *testing.T) {
+	onEach(t, func(t *testing.T, r rig) {
+		vars := r.sim.Env()
+		for variable := range vars {
+			vars[variable] = "not at all right"
+		}
+		_, _, err := build(r.sim.Name(), vars)
+		for variable := range vars {
+			require.ErrorContains(t, err, variable)
+		}
+	})
+}
+
 func TestAWrongOrMissingSettingIsNamed(t *testing.T) {
 	optional := []string{"LAPSE_WECHAT_URL", "LAPSE_WECHAT_MINIPROGRAM_APP_ID", "LAPSE_ALIPAY_URL", "LAPSE_ALIPAY_SELLER_ID", "LAPSE_STRIPE_URL"}
 	onEach(t, func(t *testing.T, r rig) {

@@ -143,6 +143,13 @@ func TestStripeEventsThatProveNothing(t *testing.T) {
 	}
 	_, err = event(completed+`,"livemode":true`, ours)
 	require.ErrorIs(t, err, provider.ErrForged)
+	for _, key := range []string{"sk_live_1", "rk_live_1"} {
+		r = r.with(settings{"LAPSE_STRIPE_SECRET_KEY": key})
+		_, err = event(completed, ours)
+		require.ErrorIs(t, err, provider.ErrForged, key)
+		_, err = event(completed+`,"livemode":true`, ours)
+		require.NoError(t, err, key)
+	}
 }
 
 func TestStripeNeitherRetriesNorSendsTelemetry(t *testing.T) {

@@ -6,24 +6,21 @@ import (
 	"crypto/md5"
 	"crypto/rsa"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
 	"time"
 
 	"lapse/shared/provider"
 	"lapse/shared/provider/internal/remote"
 	"lapse/shared/provider/internal/rsakey"
+	"lapse/shared/provider/internal/setting"
 )
 
 const defaultURL = "https://openapi.alipay.com/gateway.do"
 
 // DefaultLimits are cautious, since Alipay's own are set for each application.
 var DefaultLimits = provider.Limits{Timeout: 8 * time.Second, Concurrency: 32, PerSecond: 50}
-
-var digits = regexp.MustCompile(`^\d+$`)
 
 // Config holds the LAPSE_ALIPAY_ settings. Key mode needs PublicKey, and certificate mode the three certificates.
 type Config struct {
@@ -56,60 +53,39 @@ type Provider struct {
 
 // New checks the settings. It calls nobody.
 func New(config Config) (*Provider, error) {
-	if !digits.MatchString(config.AppID) {
-		return nil, errors.New("LAPSE_ALIPAY_APP_ID must be the application's id, in digits")
-	}
-	if config.SellerID != "" && !digits.MatchString(config.SellerID) {
-		return nil, errors.New("LAPSE_ALIPAY_SELLER_ID must be the merchant's id, in digits")
-	}
-	p := &Provider{appID: config.AppID, sellerID: config.SellerID, client: remote.NewClient(DefaultLimits.Concurrency)}
-	var err error
-	if p.gateway, err = remote.Base("LAPSE_ALIPAY_URL", cmp.Or(config.URL, defaultURL)); err != nil {
-		return nil, err
-	}
-	if p.privateKey, err = rsakey.Private("LAPSE_ALIPAY_PRIVATE_KEY", config.PrivateKey); err != nil {
-		return nil, err
+	var read setting.Reader
+	p := &Provider{
+		gateway:    read.Address("LAPSE_ALIPAY_URL", cmp.Or(config.URL, defaultURL)),
+		appID:      read.Text("LAPSE_ALIPAY_APP_ID", config.AppID, `^\d+$`, "the application's id, in digits"),
+		sellerID:   read.Text("LAPSE_ALIPAY_SELLER_ID", config.SellerID, `^\d*$`, "the merchant's id, in digits"),
+		privateKey: read.PrivateKey("LAPSE_ALIPAY_PRIVATE_KEY", config.PrivateKey),
+		client:     remote.NewClient(DefaultLimits.Concurrency),
 	}
 	switch {
 	case config.AppCert == "" && config.PublicCert == "" && config.RootCert == "":
-		err = p.useKey(config)
+		p.alipayKeysFrom = "LAPSE_ALIPAY_PUBLIC_KEY"
+		p.alipayKeys = []*rsa.PublicKey{read.ProviderKey(p.alipayKeysFrom, config.PublicKey, p.privateKey)}
 	case config.PublicKey == "":
-		err = p.useCertificates(config)
+		p.useCertificates(&read, config)
 	default:
-		err = errors.New("LAPSE_ALIPAY_PUBLIC_KEY is for key mode, and cannot be set beside the certificates")
+		read.Refuse("LAPSE_ALIPAY_PUBLIC_KEY", "is for key mode, and cannot be set beside the certificates")
 	}
-	if err != nil {
+	if err := read.Err(); err != nil {
 		return nil, err
-	}
-	if p.alipayKeys[0].Equal(&p.privateKey.PublicKey) {
-		return nil, fmt.Errorf("%s holds the application's own public key, and must hold Alipay's", p.alipayKeysFrom)
 	}
 	return p, nil
 }
 
-func (p *Provider) useKey(config Config) error {
-	p.alipayKeysFrom = "LAPSE_ALIPAY_PUBLIC_KEY"
-	key, err := rsakey.Public(p.alipayKeysFrom, config.PublicKey)
-	p.alipayKeys = []*rsa.PublicKey{key}
-	return err
-}
+func (p *Provider) useCertificates(read *setting.Reader, config Config) {
+	if app := read.Certificates("LAPSE_ALIPAY_APP_CERT", config.AppCert); app != nil && p.privateKey != nil {
+		if !app[0].Key.Equal(&p.privateKey.PublicKey) {
+			read.Refuse("LAPSE_ALIPAY_APP_CERT", "is not the certificate of LAPSE_ALIPAY_PRIVATE_KEY")
+		}
+		p.appCertSN = serialNumber(app[0])
+	}
 
-func (p *Provider) useCertificates(config Config) error {
-	app, err := rsakey.Certificates("LAPSE_ALIPAY_APP_CERT", config.AppCert)
-	if err != nil {
-		return err
-	}
-	if !app[0].Key.Equal(&p.privateKey.PublicKey) {
-		return errors.New("LAPSE_ALIPAY_APP_CERT is not the certificate of LAPSE_ALIPAY_PRIVATE_KEY")
-	}
-	p.appCertSN = serialNumber(app[0])
-
-	roots, err := rsakey.Certificates("LAPSE_ALIPAY_ROOT_CERT", config.RootCert)
-	if err != nil {
-		return err
-	}
 	var names []string
-	for _, root := range roots {
+	for _, root := range read.Certificates("LAPSE_ALIPAY_ROOT_CERT", config.RootCert) {
 		if root.SignatureAlgorithm == x509.SHA1WithRSA || root.SignatureAlgorithm == x509.SHA256WithRSA {
 			names = append(names, serialNumber(root))
 		}
@@ -117,19 +93,16 @@ func (p *Provider) useCertificates(config Config) error {
 	p.rootCertSN = strings.Join(names, "_")
 
 	p.alipayKeysFrom = "LAPSE_ALIPAY_PUBLIC_CERT"
-	chain, err := rsakey.Certificates(p.alipayKeysFrom, config.PublicCert)
-	if err != nil {
-		return err
-	}
+	chain := read.Certificates(p.alipayKeysFrom, config.PublicCert)
 	for _, certificate := range chain {
 		if !certificate.IsCA {
+			read.NotOwn(p.alipayKeysFrom, certificate.Key, p.privateKey)
 			p.alipayKeys = append(p.alipayKeys, certificate.Key)
 		}
 	}
-	if len(p.alipayKeys) == 0 {
-		return errors.New("LAPSE_ALIPAY_PUBLIC_CERT holds only authorities, and must be alipayCertPublicKey_RSA2.crt")
+	if chain != nil && p.alipayKeys == nil {
+		read.Refuse(p.alipayKeysFrom, "holds only authorities, and must be alipayCertPublicKey_RSA2.crt")
 	}
-	return nil
 }
 
 // serialNumber is Alipay's name for a certificate. Nothing is authenticated by its MD5.

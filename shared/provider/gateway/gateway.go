@@ -11,19 +11,17 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
 	"lapse/shared/order"
 	"lapse/shared/provider"
 	"lapse/shared/provider/internal/remote"
+	"lapse/shared/provider/internal/setting"
 )
 
 // DefaultLimits suit a service that the shop runs nearby.
 var DefaultLimits = provider.Limits{Timeout: 5 * time.Second, Concurrency: 64, PerSecond: 2000}
-
-var secretForm = regexp.MustCompile(`^[!-~]{16,}$`)
 
 // Config holds the LAPSE_GATEWAY_ settings.
 type Config struct {
@@ -42,14 +40,16 @@ type Provider struct {
 
 // New checks the settings. It calls nobody.
 func New(config Config) (*Provider, error) {
-	base, err := remote.Base("LAPSE_GATEWAY_URL", config.URL)
-	if err != nil {
+	var read setting.Reader
+	p := &Provider{
+		base:   read.Address("LAPSE_GATEWAY_URL", config.URL),
+		secret: read.Text("LAPSE_GATEWAY_SECRET", config.Secret, `^[!-~]{16,}$`, "at least 16 ASCII characters, without spaces"),
+		client: remote.NewClient(DefaultLimits.Concurrency),
+	}
+	if err := read.Err(); err != nil {
 		return nil, err
 	}
-	if !secretForm.MatchString(config.Secret) {
-		return nil, errors.New("LAPSE_GATEWAY_SECRET must be at least 16 ASCII characters, without spaces")
-	}
-	return &Provider{base: base, secret: config.Secret, client: remote.NewClient(DefaultLimits.Concurrency)}, nil
+	return p, nil
 }
 
 // Terms implements provider.Provider.

@@ -3,9 +3,6 @@ package stripe
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
@@ -13,18 +10,13 @@ import (
 
 	"lapse/shared/provider"
 	"lapse/shared/provider/internal/remote"
+	"lapse/shared/provider/internal/setting"
 )
 
 const defaultURL = "https://api.stripe.com"
 
 // DefaultLimits stay under Stripe's 25 requests a second for one endpoint.
 var DefaultLimits = provider.Limits{Timeout: 10 * time.Second, Concurrency: 20, PerSecond: 20}
-
-var (
-	keyForm           = regexp.MustCompile(`^[sr]k_(test|live)_\w+$`)
-	webhookSecretForm = regexp.MustCompile(`^whsec_[!-~]{16,}$`)
-	methodForm        = regexp.MustCompile(`^[a-z0-9_]+$`)
-)
 
 // Config holds the LAPSE_STRIPE_ settings.
 type Config struct {
@@ -49,25 +41,21 @@ type Provider struct {
 
 // New checks the settings. It calls nobody.
 func New(config Config) (*Provider, error) {
-	base, err := remote.Base("LAPSE_STRIPE_URL", cmp.Or(config.URL, defaultURL))
-	if err != nil {
-		return nil, err
+	var read setting.Reader
+	base := read.Address("LAPSE_STRIPE_URL", cmp.Or(config.URL, defaultURL))
+	key := read.Text("LAPSE_STRIPE_SECRET_KEY", config.SecretKey, `^[sr]k_(test|live)_\w+$`, "a secret or restricted key: sk_live_, sk_test_, rk_live_ or rk_test_")
+	p := &Provider{
+		live:          strings.HasPrefix(key, "sk_live_") || strings.HasPrefix(key, "rk_live_"),
+		webhookSecret: read.Text("LAPSE_STRIPE_WEBHOOK_SECRET", config.WebhookSecret, `^whsec_[!-~]{16,}$`, "whsec_ and at least 16 more characters"),
 	}
-	key := keyForm.FindStringSubmatch(config.SecretKey)
-	if key == nil {
-		return nil, errors.New("LAPSE_STRIPE_SECRET_KEY must be a secret or restricted key: sk_live_, sk_test_, rk_live_ or rk_test_")
-	}
-	if !webhookSecretForm.MatchString(config.WebhookSecret) {
-		return nil, errors.New("LAPSE_STRIPE_WEBHOOK_SECRET must be whsec_ and at least 16 more characters")
-	}
-	p := &Provider{live: key[1] == "live", webhookSecret: config.WebhookSecret}
 	for _, method := range config.PaymentMethods {
-		if method = strings.TrimSpace(method); !methodForm.MatchString(method) {
-			return nil, fmt.Errorf("LAPSE_STRIPE_PAYMENT_METHODS: %q is not a payment method type, such as card", method)
-		}
+		method = read.Text("LAPSE_STRIPE_PAYMENT_METHODS", strings.TrimSpace(method), `^[a-z0-9_]+$`, "payment method types, such as card,link")
 		p.paymentMethods = append(p.paymentMethods, &method)
 	}
-	p.client = sdk.NewClient(config.SecretKey, sdk.WithBackends(sdk.NewBackendsWithConfig(&sdk.BackendConfig{
+	if err := read.Err(); err != nil {
+		return nil, err
+	}
+	p.client = sdk.NewClient(key, sdk.WithBackends(sdk.NewBackendsWithConfig(&sdk.BackendConfig{
 		URL:               &base,
 		HTTPClient:        remote.NewClient(DefaultLimits.Concurrency),
 		MaxNetworkRetries: sdk.Int64(0), // the caller retries, within the limits

@@ -83,9 +83,12 @@ func (p *Provider) createSession(ctx context.Context, payment provider.Payment, 
 // sessionID returns "" if the payment has no session. It recovers a lost id by replaying Create,
 // which at worst opens a session whose link nobody has.
 func (p *Provider) sessionID(ctx context.Context, payment provider.Payment) (string, error) {
-	amount, err := toStripe(payment.Amount, payment.Currency)
-	if sent := err == nil; payment.Handle != "" || !sent {
+	if payment.Handle != "" {
 		return payment.Handle, nil
+	}
+	amount, err := toStripe(payment.Amount, payment.Currency)
+	if err != nil {
+		return "", nil // Create rejected it without calling Stripe
 	}
 	session, err := p.createSession(ctx, payment, amount)
 	if err == nil {

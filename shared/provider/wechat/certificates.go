@@ -110,7 +110,7 @@ func (p *Provider) downloadCertificates(ctx context.Context) (*certificateSet, e
 		if err != nil {
 			return nil, err
 		}
-		parsed, err := rsakey.Certificates("the download", string(text))
+		parsed, err := rsakey.Certificates(string(text))
 		if err != nil {
 			return nil, err
 		}

@@ -6,16 +6,14 @@ import (
 	"crypto/aes"
 	"crypto/cipher"
 	"crypto/rsa"
-	"errors"
 	"fmt"
 	"net/http"
-	"regexp"
 	"strings"
 	"time"
 
 	"lapse/shared/provider"
 	"lapse/shared/provider/internal/remote"
-	"lapse/shared/provider/internal/rsakey"
+	"lapse/shared/provider/internal/setting"
 )
 
 const (
@@ -60,59 +58,32 @@ type Provider struct {
 
 // New checks the settings. It calls nobody: platform certificates are downloaded when first needed.
 func New(config Config) (*Provider, error) {
-	if err := config.checkForms(); err != nil {
-		return nil, err
-	}
+	var read setting.Reader
+	const anAppID = "an app id, in letters and digits"
 	p := &Provider{
-		mchID:            config.MchID,
-		serialNo:         strings.ToUpper(config.SerialNo),
-		appID:            config.AppID,
-		miniProgramAppID: cmp.Or(config.MiniProgramAppID, config.AppID),
-		publicKeyID:      config.PublicKeyID,
-		client:           remote.NewClient(DefaultLimits.Concurrency),
+		base:       read.Address("LAPSE_WECHAT_URL", cmp.Or(config.URL, defaultURL)),
+		mchID:      read.Text("LAPSE_WECHAT_MCH_ID", config.MchID, `^\d+$`, "the merchant number, in digits"),
+		appID:      read.Text("LAPSE_WECHAT_APP_ID", config.AppID, `^\w+$`, anAppID),
+		serialNo:   read.Text("LAPSE_WECHAT_SERIAL_NO", strings.ToUpper(config.SerialNo), `^[0-9A-F]+$`, "the API certificate's serial number, in hexadecimal"),
+		privateKey: read.PrivateKey("LAPSE_WECHAT_PRIVATE_KEY", config.PrivateKey),
+		client:     remote.NewClient(DefaultLimits.Concurrency),
 	}
+	p.miniProgramAppID = cmp.Or(read.Text("LAPSE_WECHAT_MINIPROGRAM_APP_ID", config.MiniProgramAppID, `^\w*$`, anAppID), p.appID)
 	p.certificates = newCertificates(p.downloadCertificates)
-
-	var err error
-	if p.base, err = remote.Base("LAPSE_WECHAT_URL", cmp.Or(config.URL, defaultURL)); err != nil {
+	if config.PublicKey != "" || config.PublicKeyID != "" {
+		p.publicKey = read.ProviderKey("LAPSE_WECHAT_PUBLIC_KEY", config.PublicKey, p.privateKey)
+		p.publicKeyID = read.Text("LAPSE_WECHAT_PUBLIC_KEY_ID", config.PublicKeyID, "^"+publicKeyPrefix, "the public key's id, which starts with "+publicKeyPrefix)
+	}
+	apiV3Key := read.Text("LAPSE_WECHAT_API_V3_KEY", config.APIv3Key, `^[!-~]{32}$`, "exactly 32 ASCII characters")
+	if err := read.Err(); err != nil {
 		return nil, err
 	}
-	if p.privateKey, err = rsakey.Private("LAPSE_WECHAT_PRIVATE_KEY", config.PrivateKey); err != nil {
-		return nil, err
-	}
-	block, err := aes.NewCipher([]byte(config.APIv3Key))
+	block, err := aes.NewCipher([]byte(apiV3Key))
 	if err == nil {
 		p.apiV3, err = cipher.NewGCM(block)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("LAPSE_WECHAT_API_V3_KEY: %w", err)
 	}
-	if config.PublicKey == "" && config.PublicKeyID == "" {
-		return p, nil
-	}
-	if !strings.HasPrefix(config.PublicKeyID, publicKeyPrefix) {
-		return nil, errors.New("LAPSE_WECHAT_PUBLIC_KEY_ID must be the public key's id, which starts with " + publicKeyPrefix)
-	}
-	if p.publicKey, err = rsakey.Public("LAPSE_WECHAT_PUBLIC_KEY", config.PublicKey); err != nil {
-		return nil, err
-	}
-	if p.publicKey.Equal(&p.privateKey.PublicKey) {
-		return nil, errors.New("LAPSE_WECHAT_PUBLIC_KEY is the merchant's own public key, and must be WeChat Pay's")
-	}
 	return p, nil
-}
-
-func (c Config) checkForms() error {
-	for _, setting := range []struct{ name, value, form, want string }{
-		{"MCH_ID", c.MchID, `^\d+$`, "the merchant number, in digits"},
-		{"APP_ID", c.AppID, `^\w+$`, "an app id, in letters and digits"},
-		{"MINIPROGRAM_APP_ID", c.MiniProgramAppID, `^\w*$`, "an app id, in letters and digits"},
-		{"SERIAL_NO", c.SerialNo, `^[[:xdigit:]]+$`, "the API certificate's serial number, in hexadecimal"},
-		{"API_V3_KEY", c.APIv3Key, `^[!-~]{32}$`, "exactly 32 ASCII characters"},
-	} {
-		if !regexp.MustCompile(setting.form).MatchString(setting.value) {
-			return fmt.Errorf("LAPSE_WECHAT_%s must be %s", setting.name, setting.want)
-		}
-	}
-	return nil
 }

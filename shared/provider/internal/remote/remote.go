@@ -68,14 +68,6 @@ func Do(client *http.Client, request *http.Request) (Reply, error) {
 // OK reports whether the status is 2xx.
 func (r Reply) OK() bool { return r.Status/100 == 2 }
 
-// Base checks the address in a setting, and returns it without a final slash.
-func Base(variable, address string) (string, error) {
-	if !IsWebURL(address) || strings.ContainsAny(address, "?#@") {
-		return "", fmt.Errorf("%s must be an http or https URL without credentials, query or fragment", variable)
-	}
-	return strings.TrimRight(address, "/"), nil
-}
-
 // IsWebURL reports whether a browser can be sent to address without running it as a script.
 func IsWebURL(address string) bool {
 	parsed, err := url.Parse(address)

@@ -1,4 +1,4 @@
-// Package rsakey reads RSA keys from settings, and makes and checks the signatures that WeChat Pay
+// Package rsakey reads RSA keys, and makes and checks the signatures that WeChat Pay
 // and Alipay both use: PKCS #1 v1.5 over SHA-256, in base64.
 package rsakey
 
@@ -9,35 +9,36 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"encoding/pem"
+	"errors"
 	"fmt"
 	"strings"
 )
 
 const minBits = 2048
 
-// Private reads a PKCS #8 or PKCS #1 key, as PEM or bare base64. Its error names the variable.
-func Private(variable, text string) (*rsa.PrivateKey, error) {
+// Private reads a PKCS #8 or PKCS #1 key, as PEM or bare base64.
+func Private(text string) (*rsa.PrivateKey, error) {
 	for _, der := range blocks(text) {
 		parsed, _ := x509.ParsePKCS8PrivateKey(der)
 		if key, ok := parsed.(*rsa.PrivateKey); ok {
-			return key, strong(variable, &key.PublicKey)
+			return key, strong(&key.PublicKey)
 		}
 		if key, err := x509.ParsePKCS1PrivateKey(der); err == nil {
-			return key, strong(variable, &key.PublicKey)
+			return key, strong(&key.PublicKey)
 		}
 	}
-	return nil, fmt.Errorf("%s must be an unencrypted RSA private key, as PEM or base64", variable)
+	return nil, errors.New("not an unencrypted RSA private key, as PEM or base64")
 }
 
-// Public reads a key as PEM or bare base64. Its error names the variable.
-func Public(variable, text string) (*rsa.PublicKey, error) {
+// Public reads a key as PEM or bare base64.
+func Public(text string) (*rsa.PublicKey, error) {
 	for _, der := range blocks(text) {
 		parsed, _ := x509.ParsePKIXPublicKey(der)
 		if key, ok := parsed.(*rsa.PublicKey); ok {
-			return key, strong(variable, key)
+			return key, strong(key)
 		}
 	}
-	return nil, fmt.Errorf("%s must be an RSA public key, as PEM or base64", variable)
+	return nil, errors.New("not an RSA public key, as PEM or base64")
 }
 
 // Certificate is a certificate for an RSA key.
@@ -47,8 +48,8 @@ type Certificate struct {
 }
 
 // Certificates reads at least one certificate. It skips those for other kinds of key, such as the
-// SM2 root in Alipay's bundle. Its error names the variable.
-func Certificates(variable, text string) ([]Certificate, error) {
+// SM2 root in Alipay's bundle.
+func Certificates(text string) ([]Certificate, error) {
 	var found []Certificate
 	for _, der := range blocks(text) {
 		certificate, err := x509.ParseCertificate(der)
@@ -60,7 +61,7 @@ func Certificates(variable, text string) ([]Certificate, error) {
 		}
 	}
 	if len(found) == 0 {
-		return nil, fmt.Errorf("%s must hold an RSA certificate, as PEM or base64", variable)
+		return nil, errors.New("not an RSA certificate, as PEM or base64")
 	}
 	return found, nil
 }
@@ -90,9 +91,9 @@ func blocks(text string) [][]byte {
 	return found
 }
 
-func strong(variable string, key *rsa.PublicKey) error {
+func strong(key *rsa.PublicKey) error {
 	if bits := key.N.BitLen(); bits < minBits {
-		return fmt.Errorf("%s has %d bits, and needs %d or more", variable, bits, minBits)
+		return fmt.Errorf("the key has %d bits, and needs %d or more", bits, minBits)
 	}
 	return nil
 }
