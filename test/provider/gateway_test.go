@@ -3,6 +3,7 @@ package provider_test
 import (
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -52,5 +53,24 @@ func TestGatewayReadsWhatAShopMightAnswer(t *testing.T) {
 	}
 	r.sim.Intercept(answering(http.StatusOK, `{"url":"javascript://x/%0Aalert(1)"}`))
 	_, err := r.Create(t.Context(), payment)
+	noAnswer(t, err)
+}
+
+func TestGatewaySkipsAByteOrderMark(t *testing.T) {
+	t.Parallel()
+	const mark = "\ufeff"
+	r := newRig(t, simulator.NewGateway(t))
+	r.sim.Intercept(editing(func(_ http.Header, body string) string { return mark + body }))
+	payment := r.paid()
+	require.Equal(t, order.VerdictPaid, r.query(payment).Verdict)
+
+	callback := r.sim.Callback(payment.ID, time.Now())
+	callback.Body = append([]byte(mark), callback.Body...)
+	notice, err := r.verify(callback)
+	require.NoError(t, err)
+	require.Equal(t, payment.ID, notice.PaymentID)
+
+	r.sim.Intercept(answering(http.StatusNotFound, mark+"<html>Not Found</html>"))
+	_, err = r.Query(t.Context(), payment)
 	noAnswer(t, err)
 }

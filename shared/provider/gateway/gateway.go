@@ -146,7 +146,7 @@ func (p *Provider) Verify(_ context.Context, header http.Header, body []byte) (p
 		return provider.Notice{}, fmt.Errorf("%w: wrong bearer token", provider.ErrForged)
 	}
 	var callback Callback
-	if json.Unmarshal(body, &callback) != nil || callback.PaymentID == "" {
+	if json.Unmarshal(withoutMark(body), &callback) != nil || callback.PaymentID == "" {
 		return provider.Notice{}, fmt.Errorf("%w: want a JSON object with a payment_id", provider.ErrMalformed)
 	}
 	return provider.Notice{PaymentID: callback.PaymentID}, nil
@@ -177,8 +177,13 @@ func (p *Provider) send(ctx context.Context, method, id, action string, payload 
 	if payload != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
-	return remote.Do(p.client, request)
+	reply, err := remote.Do(p.client, request)
+	reply.Body = withoutMark(reply.Body)
+	return reply, err
 }
+
+// withoutMark drops a byte-order mark, which .NET's writers and PHP files saved on Windows put before a body.
+func withoutMark(body []byte) []byte { return bytes.TrimPrefix(body, []byte("\ufeff")) }
 
 // unknown tells the service's own 404 from the HTML page of a proxy that has lost its route.
 func unknown(reply remote.Reply) bool {
