@@ -16,6 +16,7 @@ func TestVerdicts(t *testing.T) {
 	t.Parallel()
 	gateway, stripe := simulator.NewGateway(t), simulator.NewStripe(t)
 	gateway.SetRefunds(order.RefundPending)
+	stripe.SetRefunds(order.RefundFailed)
 	s := shop{stack.Standalone(t, gateway.Env(), stripe.Env(), stack.Env{"LAPSE_PAYMENT_CHECKS": "1h"}), t}
 
 	untaken := s.create(client.NewOrder{})
@@ -26,10 +27,16 @@ func TestVerdicts(t *testing.T) {
 	require.NoError(t, stripe.PayLater(s.startPayment(settling.ID, "stripe")))
 	s.hurry(settling.ID)
 
-	underpaid := s.create(client.NewOrder{})
-	payment := s.startPayment(underpaid.ID, "gateway")
-	require.NoError(t, gateway.PayAmount(payment, 1280))
-	require.NoError(t, gateway.SendCallback(t.Context(), s.URL, payment))
+	underpay := func(o client.Order, provider simulator.Simulator) {
+		payment := s.startPayment(o.ID, provider.Name())
+		require.NoError(t, provider.PayAmount(payment, 1280))
+		_, err := s.Shop.Reconcile(t.Context(), o.ID)
+		require.NoError(t, err)
+	}
+	underpaid, owed := s.create(client.NewOrder{}), s.create(client.NewOrder{})
+	underpay(underpaid, gateway)
+	underpay(owed, stripe)
+	underpay(owed, gateway)
 
 	paidTwice := s.create(client.NewOrder{})
 	require.NoError(t, gateway.Pay(s.startPayment(paidTwice.ID, "gateway")))
@@ -55,9 +62,13 @@ func TestVerdicts(t *testing.T) {
 			[]string{"正在等待支付渠道答复"},
 			"Please do not pay again"},
 		{"underpaid", underpaid, "refunding",
-			[]string{"CN¥12.80 is being refunded", "a payment of CN¥12.80, but the order is for CN¥128.00", "can be paid until"},
-			[]string{"¥12.80 正在退回", "订单金额为 ¥128.00"},
+			[]string{"paid the wrong amount, and CN¥12.80 is being refunded", "a payment of CN¥12.80, but the order is for CN¥128.00", "can be paid until"},
+			[]string{"金额不符，¥12.80 正在退回", "订单金额为 ¥128.00"},
 			"Your payment of CN¥12.80 does not match the order. It is being refunded"},
+		{"owed", owed, "refund_failed",
+			[]string{"The customer is owed CN¥12.80", "Stripe reported", "Online payment reported"},
+			[]string{"退款失败，仍需退还客户 ¥12.80", "重试退款"},
+			"Please contact the shop for your refund"},
 		{"paid-twice", paidTwice, "refunding",
 			[]string{"The order is paid, and an extra CN¥128.00 is being refunded", "marked as paid", "a second payment"},
 			[]string{"订单已支付，多付的 ¥128.00 正在退回", "重复付款"},
@@ -72,4 +83,8 @@ func TestVerdicts(t *testing.T) {
 		buyer.visit(c.order.CheckoutURL)
 		buyer.see("main", c.toBuyer)
 	}
+
+	// A list shows an order's most pressing refund, and not its latest.
+	inEnglish.click("[data-section=attention]")
+	inEnglish.see("[data-list=refunds]", owed.ID, "Refund failed")
 }

@@ -4,11 +4,12 @@ import { dateTime, money } from "../lib/format.js";
 import { say } from "../lib/language.js";
 import { poll } from "../lib/live.js";
 import { badge, button, failure, loading, notice, statusBadge } from "../lib/parts.js";
+import { straysOf } from "./verdict.js";
 
 const refreshInterval = 5e3;
 
 /** A table that turns into a list of cards on a phone. A column is { label, cell(item), style }. */
-export function table(columns) {
+function table(columns) {
   const body = h("tbody");
   const element = h("table", h("thead", h("tr", columns.map(({ label, style = "" }) => h(`th${style}`, { scope: "col" }, label)))), body);
   const show = listIn(body, (item) => h("tr", { "data-id": item.id ?? item.sku },
@@ -76,8 +77,8 @@ function contentOf({ items, description }) {
 
 function statusCell(order) {
   setClock(order);
-  const refund = order.payments.filter((payment) => payment.refund_reason).pop();
-  return h("span.row", statusBadge(order), order.status === "unpaid" && countdown(order), refund && paymentBadge(refund));
+  const [stray] = straysOf(order);
+  return h("span.row", statusBadge(order), order.status === "unpaid" && countdown(order), stray && paymentBadge(stray));
 }
 
 export function paymentBadge({ status }) {

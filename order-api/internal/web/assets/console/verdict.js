@@ -3,11 +3,13 @@ import { dateTime, money, span } from "../lib/format.js";
 import { say, sentences } from "../lib/language.js";
 import { providerName } from "../lib/parts.js";
 
-const mostPressingFirst = ["refund_failed", "late", "refunding", "refunded"];
+/** The payments that took money and did not pay for the order, the most pressing first. */
+export const straysOf = (order) =>
+  ["refund_failed", "late", "refunding", "refunded"].flatMap((status) => order.payments.filter((payment) => payment.status === status));
 
 /** Returns { kind, tone, symbol, title, story, advice }. */
 export function verdictOf(order) {
-  const strays = mostPressingFirst.flatMap((status) => order.payments.filter((payment) => payment.status === status));
+  const strays = straysOf(order);
   const story = sentences(orderStory(order), ...strays.map((payment) => strayStory(order, payment)));
   return { story, ...(strays.length > 0 ? strayVerdict(order, strays[0]) : orderVerdict(order)) };
 }
@@ -43,7 +45,9 @@ function strayStory(order, payment) {
 
 function strayVerdict(order, payment) {
   const amount = money(payment.amount, payment.currency);
-  const lead = order.paid_at ? say("The order is paid, and an extra", "订单已支付，多付的 ") : say("The customer paid, and", "客户已付款，");
+  const lead = order.paid_at ? say("The order is paid, and an extra", "订单已支付，多付的 ")
+    : payment.refund_reason === "wrong_amount" ? say("The customer paid the wrong amount, and", "客户付款金额不符，")
+    : say("The customer paid, and", "客户已付款，");
   return {
     kind: payment.status,
     ...{
