@@ -25,6 +25,7 @@ func TestDemo(t *testing.T) {
 	inParallel(t, stack.Standalone(t, stack.Env{"LAPSE_DEMO": "true", "LAPSE_PAYMENT_CHECKS": "1h"}), map[string]func(*testing.T, shop){
 		"order and pay":               orderAndPay,
 		"order and let it expire":     orderAndExpire,
+		"order on a slow link":        orderOnASlowLink,
 		"lost callback":               lostCallback,
 		"cancel by keyboard":          cancelByKeyboard,
 		"markup stays text":           markupStaysText,
@@ -82,6 +83,26 @@ func orderAndExpire(t *testing.T, s shop) {
 	checkout.checkLayout("checkout-expired")
 	b.see(".orders [data-status=closed]", "Expired", "The stock went back")
 	b.see(card, "Available 5", "Held 0", "Sold 0")
+}
+
+// orderOnASlowLink has the page's own refresh overtake the one that follows the order.
+func orderOnASlowLink(t *testing.T, s shop) {
+	b := newTab(t, phone, english)
+	b.beforeEachPage(`{
+		const send = fetch;
+		let ordered, release;
+		fetch = async (url, options) => {
+			if (url.pathname === "/v1/orders" && options.method === "GET") {
+				release?.();
+				if (ordered && !release) await new Promise(resolve => release = resolve);
+			}
+			const response = await send(url, options);
+			ordered ||= url.pathname === "/v1/orders" && options.method === "POST";
+			return response;
+		};
+	}`)
+	orderInShop(b, s, "Stoneware mug")
+	b.see(".orders [data-action=checkout]:focus")
 }
 
 func lostCallback(t *testing.T, s shop) {

@@ -2,9 +2,9 @@ import { on, Problem } from "../lib/api.js";
 import { minorDigits } from "../lib/currencies.js";
 import { ask, field } from "../lib/dialog.js";
 import { h } from "../lib/dom.js";
-import { count, dateTime, decimal, minorUnits, money, span } from "../lib/format.js";
+import { count, decimal, minorUnits, money } from "../lib/format.js";
 import { say } from "../lib/language.js";
-import { button, empty, stockBar, stockLabels, toast } from "../lib/parts.js";
+import { button, empty, saleTerms, stockBar, stockLabels, toast } from "../lib/parts.js";
 import { api, get } from "./session.js";
 import { pagedTable } from "./table.js";
 
@@ -12,7 +12,7 @@ const pathOf = (sku) => `v1/products/${encodeURIComponent(sku)}`;
 
 export function productsView({ signal }) {
   const columns = [
-    { label: say("Product", "商品"), style: ".lead", cell: (product) => [h("strong", product.name), h("small", termsOf(product))] },
+    { label: say("Product", "商品"), style: ".lead", cell: (product) => [h("strong", product.name), h("small", [product.sku, ...saleTerms(product)].join(" · "))] },
     { label: say("Price", "价格"), style: ".number", cell: (product) => money(product.price, product.currency) },
     { label: say("Stock", "总库存"), style: ".gauge", cell: (product) => h("div", stockBar(product), count(product.stock)) },
     ...Object.entries(stockLabels).map(([part, label]) => ({ label, style: `.number.${part}`, cell: (product) => count(product[part]) })),
@@ -25,15 +25,6 @@ export function productsView({ signal }) {
     h("div.spread", h("h1", say("Products", "商品")), button("add", say("Add a product", "添加商品"), () => edit({}, list.refresh), ".primary")),
     list.element,
   ];
-}
-
-function termsOf({ sku, hold_seconds: hold, max_per_customer: limit, sale_starts_at: start }) {
-  return [
-    sku,
-    hold && say(`${span(hold * 1e3)} to pay`, `支付时限 ${span(hold * 1e3)}`),
-    limit && say(`${count(limit)} per customer`, `每人限购 ${count(limit)} 件`),
-    start && say(`from ${dateTime(start)}`, `${dateTime(start)} 开售`),
-  ].filter(Boolean).join(" · ");
 }
 
 /** The value of a datetime-local input, which has no zone. */
@@ -53,8 +44,10 @@ function edit(product, onSaved) {
       h("div.pairs",
         field("SKU", { name: "sku", value: product.sku, required: true, readonly: !isNew, maxlength: 64 }),
         field(say("Total stock", "总库存"), number("stock", { min: 0, required: true }), say("Includes held and sold", "含占用和已售")),
-        field(say("Price", "价格"), { name: "price", value: !isNew && decimal(product.price, product.currency), inputmode: "decimal", required: true }),
-        field(say("Currency", "币种"), { name: "currency", value: product.currency, list: "currencies", required: true, maxlength: 3 }),
+        field(say("Price", "价格"), { name: "price", value: !isNew && decimal(product.price, product.currency), inputmode: "decimal", required: true },
+          say("As a buyer sees it: 12.50", "即买家看到的价格，如 12.50")),
+        field(say("Currency", "币种"), { name: "currency", value: product.currency, list: "currencies", required: true, maxlength: 3 },
+          say("Such as USD", "如 CNY")),
         field(say("Seconds to pay", "支付时限（秒）"), number("hold_seconds", { placeholder: optional })),
         field(say("Limit per customer", "每人限购"), number("max_per_customer", { placeholder: optional }))),
       field(say("Start of the sale", "开售时间"),

@@ -1,6 +1,6 @@
 // The pieces that several pages show. A tone is one of good, warn, bad, info and plain.
 import { fill, h } from "./dom.js";
-import { count, money } from "./format.js";
+import { count, dateTime, money, span } from "./format.js";
 import { icon } from "./icons.js";
 import { say } from "./language.js";
 
@@ -90,6 +90,15 @@ export function receipt(order) {
   return h("ul.receipt",
     order.items.map((item) => line(item.name, `${count(item.quantity)} × ${money(item.price, order.currency)}`, item.price * item.quantity)),
     line(say("Total", "合计"), "", order.amount));
+}
+
+/** A product's limits, each as a phrase. */
+export function saleTerms({ hold_seconds: hold, max_per_customer: limit, sale_starts_at: start }) {
+  return [
+    hold && say(`${span(hold * 1e3)} to pay`, `支付时限 ${span(hold * 1e3)}`),
+    limit && say(`${count(limit)} per customer`, `每人限购 ${count(limit)} 件`),
+    start && say(`on sale from ${dateTime(start)}`, `${dateTime(start)} 开售`),
+  ].filter(Boolean);
 }
 
 export const stockLabels = { available: say("Available", "可售"), held: say("Held", "占用"), sold: say("Sold", "已售") };

@@ -2,11 +2,11 @@
 import { address, call, on } from "../lib/api.js";
 import { countdown, setClock } from "../lib/clock.js";
 import { app, fill, h, listIn } from "../lib/dom.js";
-import { count, dateTime, money, span } from "../lib/format.js";
+import { count, money } from "../lib/format.js";
 import { icon } from "../lib/icons.js";
 import { say } from "../lib/language.js";
 import { poll } from "../lib/live.js";
-import { brand, button, empty, loading, notice, statusBadge, stockBar, stockLabels } from "../lib/parts.js";
+import { brand, button, empty, loading, notice, saleTerms, statusBadge, stockBar, stockLabels } from "../lib/parts.js";
 import { recall, remember } from "../lib/storage.js";
 
 // Stock has no stream, so the page asks.
@@ -22,6 +22,7 @@ const showProducts = listIn(products, productCard);
 const showOrders = listIn(orders, orderRow);
 let session = recall("customer");
 let newestRefresh = 0;
+let justPlaced; // an order's id, until a refresh has shown it
 
 document.title = say("Lapse demo shop", "Lapse 演示商店");
 fill(app,
@@ -61,21 +62,21 @@ async function refresh() {
   noOrders.hidden = mine.data.length > 0;
   noProducts.hidden = catalogue.data.length > 0;
   if (!noProducts.hidden) fill(noProducts, empty("box", say("Nothing is on sale", "暂无商品"), h("p", say("Add a product in the console.", "请在控制台添加商品。"))));
+  // On a phone the orders are below the products, and only the focus brings the new one into view.
+  if (justPlaced && mine.data.some(({ id }) => id === justPlaced)) {
+    orders.querySelector(`[data-id="${justPlaced}"] [data-action=checkout]`).focus();
+    justPlaced = undefined;
+  }
 }
 
 function productCard(product) {
   const hue = [...product.sku].reduce((sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 360, 0);
   const order = button("order", product.available > 0 ? say("Order", "下单") : say("None available", "暂无库存"), () => place(product), ".primary");
   order.disabled = product.available === 0;
-  const terms = [
-    product.hold_seconds && say(`${span(product.hold_seconds * 1e3)} to pay`, `支付时限 ${span(product.hold_seconds * 1e3)}`),
-    product.max_per_customer && say(`${count(product.max_per_customer)} per customer`, `每人限购 ${count(product.max_per_customer)} 件`),
-    product.sale_starts_at && say(`On sale from ${dateTime(product.sale_starts_at)}`, `${dateTime(product.sale_starts_at)} 开售`),
-  ];
   return h("li.card.product", { "data-id": product.sku },
     h("div.title",
       h("span.monogram", { "--hue": hue, "aria-hidden": "true" }, [...product.name][0]),
-      h("div", h("h2", product.name), h("small", terms.filter(Boolean).join(" · ")))),
+      h("div", h("h2", product.name), h("small", saleTerms(product).join(" · ")))),
     h("div.levels", stockBar(product), h("ul.legend", Object.entries(stockLabels).map(([part, label]) =>
       h(`li.${part}`, `${label} `, h("strong", count(product[part])))))),
     h("div.spread", h("span.price", money(product.price, product.currency)), order));
@@ -83,8 +84,8 @@ function productCard(product) {
 
 async function place(product) {
   const order = await asCustomer("POST", "v1/orders", { body: { items: [{ sku: product.sku, quantity: 1 }] } });
+  justPlaced = order.id;
   await refresh();
-  orders.querySelector(`[data-id="${order.id}"] [data-action=checkout]`)?.focus();
 }
 
 function orderRow(order) {
