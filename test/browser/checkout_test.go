@@ -28,7 +28,7 @@ func TestCheckoutWithQRCodesInChinese(t *testing.T) {
 	b.visit(order.CheckoutURL)
 	b.see("[data-state=unpaid]", "应付金额", "¥426.00")
 	assert.Equal(t, "zh-Hans", must(b, chromedp.Evaluate[string](`document.documentElement.lang`)))
-	b.see(".choices")
+	b.see(".choices", "用另一部手机扫码")
 	assert.ElementsMatch(t, []string{"wechat/h5", "wechat/native", "alipay/wap", "alipay/qr"},
 		must(b, chromedp.Evaluate[[]string](`[...document.querySelectorAll("[name=choice]")].map(e => e.value)`)))
 	b.checkLayout("checkout-choices")

@@ -9,7 +9,7 @@ import { button, failure, loading, notice, providerName } from "../lib/parts.js"
 const onPhone = /Mobi|Android/.test(navigator.userAgent);
 const inWeChat = /MicroMessenger/.test(navigator.userAgent);
 
-const scan = { symbol: "qr", hint: say("Scan a QR code", "扫码支付") };
+const scan = { symbol: "qr", hint: onPhone ? say("Scan a QR code with another phone", "用另一部手机扫码支付") : say("Scan a QR code", "扫码支付") };
 const openApp = { symbol: "phone", hint: say("Open the app", "打开应用支付") };
 const openPage = { symbol: "card", hint: say("Continue on the payment page", "前往支付页面") };
 

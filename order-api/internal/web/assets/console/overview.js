@@ -63,7 +63,7 @@ function tiles(total) {
   const share = decided > 0 && Math.round((100 * total.paid) / decided);
   const [expired, cancelled, worst] = [count(total.expired), count(total.closed - total.expired), span(total.late_max_ms)];
   return h("div.tiles",
-    tile("created", say("Created", "已创建"), count(total.created), say("orders", "笔订单")),
+    tile("created", say("Created", "已创建"), count(total.created), say(total.created === 1 ? "order" : "orders", "笔订单")),
     tile("paid", say("Paid", "已支付"), count(total.paid), decided > 0 && say(`${share}% of paid and closed`, `占已支付与已关闭的 ${share}%`)),
     tile("closed", say("Closed", "已关闭"), count(total.closed), say(`${expired}\u00a0expired, ${cancelled}\u00a0cancelled`, `过期 ${expired}，取消 ${cancelled}`)),
     tile("lateness", say("Mean lateness", "平均关单延迟"), total.expired > 0 ? span(meanLateness(total)) : "–", total.expired > 0 && say(`${worst} at worst`, `最长 ${worst}`)));

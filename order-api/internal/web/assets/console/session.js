@@ -39,7 +39,8 @@ export function signInPage(onSignedIn) {
     [
       h("h1", say("Sign in", "登录")),
       field(say("API key", "API 密钥"), { name: "api_key", type: "password", required: true, autocomplete: "current-password" },
-        say("The value of LAPSE_API_KEY, or the key that Lapse generated.", "即 LAPSE_API_KEY 的值，或 Lapse 自动生成的密钥。")),
+        say("The value of LAPSE_API_KEY. A generated key is in lapse-data/api-key; with Compose, “docker compose run --rm secrets show” prints it.",
+          "即 LAPSE_API_KEY 的值。自动生成的密钥在 lapse-data/api-key 中；使用 Compose 时，可运行“docker compose run --rm secrets show”查看。")),
     ],
     h("button.button.primary.large", { type: "submit" }, say("Sign in", "登录")),
     signIn)));
