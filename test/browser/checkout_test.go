@@ -18,7 +18,8 @@ import (
 func TestCheckoutWithQRCodesInChinese(t *testing.T) {
 	t.Parallel()
 	wechat, alipay := simulator.New(t, "wechat"), simulator.New(t, "alipay")
-	s := shop{stack.Standalone(t, wechat.Env(), alipay.Env(), stack.Env{"LAPSE_CLOSE_GRACE": "1h"}), t}
+	// A staged check would find the payment before the order is closing.
+	s := shop{stack.Standalone(t, wechat.Env(), alipay.Env(), stack.Env{"LAPSE_CLOSE_GRACE": "1h", "LAPSE_PAYMENT_CHECKS": "1h"}), t}
 	order := s.create(client.NewOrder{Reference: "SO-20417", Items: []client.Line{
 		{SKU: s.stock("手冲咖啡壶", 26800, "CNY"), Quantity: 1}, {SKU: s.stock("云南日晒咖啡豆 250g", 7900, "CNY"), Quantity: 2},
 	}})
@@ -27,7 +28,7 @@ func TestCheckoutWithQRCodesInChinese(t *testing.T) {
 	b.visit(order.CheckoutURL)
 	b.see("[data-state=unpaid]", "应付金额", "¥426.00")
 	assert.Equal(t, "zh-Hans", must(b, chromedp.Evaluate[string](`document.documentElement.lang`)))
-	b.see(".choices")
+	b.see(".choices", "用另一部手机扫码")
 	assert.ElementsMatch(t, []string{"wechat/h5", "wechat/native", "alipay/wap", "alipay/qr"},
 		must(b, chromedp.Evaluate[[]string](`[...document.querySelectorAll("[name=choice]")].map(e => e.value)`)))
 	b.checkLayout("checkout-choices")
@@ -58,8 +59,8 @@ func TestCheckoutWithQRCodesInChinese(t *testing.T) {
 
 	// The buyer pays at the last moment, and the provider is slow to say so.
 	payments := s.read(order.ID).Payments
-	require.NoError(t, wechat.Pay(payments[len(payments)-1].ID))
 	wechat.Fail()
+	require.NoError(t, wechat.Pay(payments[len(payments)-1].ID))
 	s.hurry(order.ID)
 	b.see("[data-state=closing]", "正在确认支付结果")
 	b.seeCount("figure", 0)

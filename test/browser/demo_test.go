@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -24,6 +25,7 @@ func TestDemo(t *testing.T) {
 	inParallel(t, stack.Standalone(t, stack.Env{"LAPSE_DEMO": "true", "LAPSE_PAYMENT_CHECKS": "1h"}), map[string]func(*testing.T, shop){
 		"order and pay":               orderAndPay,
 		"order and let it expire":     orderAndExpire,
+		"order on a slow link":        orderOnASlowLink,
 		"lost callback":               lostCallback,
 		"cancel by keyboard":          cancelByKeyboard,
 		"markup stays text":           markupStaysText,
@@ -43,7 +45,7 @@ func orderInShop(b *tab, s shop, name string) (card, id string) {
 	b.see("aside", "No orders yet")
 	b.click(card + " [data-action=order]")
 	b.see(card, "Available 4", "Held 1", "Sold 0")
-	b.see(".orders [data-status=unpaid]", name, "14:")
+	b.see(".orders [data-status=unpaid]:has(.countdown)", name)
 	return card, must(b, chromedp.Evaluate[string](`document.querySelector(".orders li").dataset.id`))
 }
 
@@ -81,6 +83,26 @@ func orderAndExpire(t *testing.T, s shop) {
 	checkout.checkLayout("checkout-expired")
 	b.see(".orders [data-status=closed]", "Expired", "The stock went back")
 	b.see(card, "Available 5", "Held 0", "Sold 0")
+}
+
+// orderOnASlowLink has the page's own refresh overtake the one that follows the order.
+func orderOnASlowLink(t *testing.T, s shop) {
+	b := newTab(t, phone, english)
+	b.beforeEachPage(`{
+		const send = fetch;
+		let ordered, release;
+		fetch = async (url, options) => {
+			if (url.pathname === "/v1/orders" && options.method === "GET") {
+				release?.();
+				if (ordered && !release) await new Promise(resolve => release = resolve);
+			}
+			const response = await send(url, options);
+			ordered ||= url.pathname === "/v1/orders" && options.method === "POST";
+			return response;
+		};
+	}`)
+	orderInShop(b, s, "Stoneware mug")
+	b.see(".orders [data-action=checkout]:focus")
 }
 
 func lostCallback(t *testing.T, s shop) {
@@ -179,9 +201,13 @@ func wrongDeviceClock(t *testing.T, s shop) {
 		const Real = Date, ahead = () => Real.now() + 86400e3;
 		Date = class extends Real { constructor(...given) { given.length ? super(...given) : super(ahead()); } static now = ahead; };
 	}`)
-	b.visit(s.create(client.NewOrder{ExpiresIn: 3000}).CheckoutURL)
+	const hold = 50 * time.Minute
+	began := time.Now()
+	b.visit(s.create(client.NewOrder{ExpiresIn: int64(hold.Seconds())}).CheckoutURL)
 	first := b.see(".countdown")
-	assert.Regexp(t, `^(50:00|4[89]:\d\d)$`, first)
+	left, err := time.ParseDuration(strings.Replace(first, ":", "m", 1) + "s")
+	require.NoError(t, err)
+	assert.InDelta(t, hold, left, float64(time.Since(began)+time.Second))
 	until[bool](b, "the countdown to go down", `document.querySelector(".countdown").textContent < `+quote(first)+` || null`)
 }
 
@@ -233,7 +259,9 @@ func TestUnderAPathPrefix(t *testing.T) {
 	lapse := stack.Empty(t, stack.Env{"LAPSE_DEMO": "true", "LAPSE_DATA_DIR": t.TempDir(), "LAPSE_PUBLIC_URL": public})
 	behind, err := url.Parse(lapse.URL)
 	require.NoError(t, err)
-	front.Config.Handler = http.StripPrefix("/shop/lapse", httputil.NewSingleHostReverseProxy(behind))
+	proxy := httputil.NewSingleHostReverseProxy(behind)
+	proxy.Transport = &http.Transport{DisableKeepAlives: true} // any test that closes a server breaks the default one's connections
+	front.Config.Handler = http.StripPrefix("/shop/lapse", proxy)
 	front.Start()
 	lapse.AddStandalone().WaitReady()
 	lapse.URL = public

@@ -11,19 +11,17 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
 	"lapse/shared/order"
 	"lapse/shared/provider"
 	"lapse/shared/provider/internal/remote"
+	"lapse/shared/provider/internal/setting"
 )
 
 // DefaultLimits suit a service that the shop runs nearby.
 var DefaultLimits = provider.Limits{Timeout: 5 * time.Second, Concurrency: 64, PerSecond: 2000}
-
-var secretForm = regexp.MustCompile(`^[!-~]{16,}$`)
 
 // Config holds the LAPSE_GATEWAY_ settings.
 type Config struct {
@@ -42,14 +40,16 @@ type Provider struct {
 
 // New checks the settings. It calls nobody.
 func New(config Config) (*Provider, error) {
-	base, err := remote.Base("LAPSE_GATEWAY_URL", config.URL)
-	if err != nil {
+	var read setting.Reader
+	p := &Provider{
+		base:   read.Address("LAPSE_GATEWAY_URL", config.URL),
+		secret: read.Text("LAPSE_GATEWAY_SECRET", config.Secret, `^[!-~]{16,}$`, "at least 16 ASCII characters, without spaces"),
+		client: remote.NewClient(DefaultLimits.Concurrency),
+	}
+	if err := read.Err(); err != nil {
 		return nil, err
 	}
-	if !secretForm.MatchString(config.Secret) {
-		return nil, errors.New("LAPSE_GATEWAY_SECRET must be at least 16 ASCII characters, without spaces")
-	}
-	return &Provider{base: base, secret: config.Secret, client: remote.NewClient(DefaultLimits.Concurrency)}, nil
+	return p, nil
 }
 
 // Terms implements provider.Provider.
@@ -146,7 +146,7 @@ func (p *Provider) Verify(_ context.Context, header http.Header, body []byte) (p
 		return provider.Notice{}, fmt.Errorf("%w: wrong bearer token", provider.ErrForged)
 	}
 	var callback Callback
-	if json.Unmarshal(body, &callback) != nil || callback.PaymentID == "" {
+	if json.Unmarshal(withoutMark(body), &callback) != nil || callback.PaymentID == "" {
 		return provider.Notice{}, fmt.Errorf("%w: want a JSON object with a payment_id", provider.ErrMalformed)
 	}
 	return provider.Notice{PaymentID: callback.PaymentID}, nil
@@ -177,8 +177,13 @@ func (p *Provider) send(ctx context.Context, method, id, action string, payload 
 	if payload != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
-	return remote.Do(p.client, request)
+	reply, err := remote.Do(p.client, request)
+	reply.Body = withoutMark(reply.Body)
+	return reply, err
 }
+
+// withoutMark drops a byte-order mark, which .NET's writers and PHP files saved on Windows put before a body.
+func withoutMark(body []byte) []byte { return bytes.TrimPrefix(body, []byte("\ufeff")) }
 
 // unknown tells the service's own 404 from the HTML page of a proxy that has lost its route.
 func unknown(reply remote.Reply) bool {
