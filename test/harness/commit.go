@@ -25,7 +25,8 @@ type commitCutter struct {
 }
 
 // endsCommit spots the end of a query whose last statement is COMMIT, or that of the reply to one: an OK packet
-// that follows three or more (a login's comes sooner), and whose status is autocommit alone. Each is the end of its chunk, as the other side speaks next.
+// that follows three or more (a login's comes sooner), and whose status is autocommit alone. Each is the end of
+// its chunk, as the other side speaks next.
 func (c *commitCutter) endsCommit(chunk []byte) bool {
 	if !c.Arrives {
 		return bytes.HasSuffix(chunk, []byte(";COMMIT"))

@@ -3,7 +3,9 @@ package harness_test
 import (
 	"context"
 	"fmt"
+	"os/exec"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -14,9 +16,10 @@ import (
 
 	"lapse/shared/store/mysql"
 	"lapse/test/harness"
+	"lapse/test/stack"
 )
 
-const patience, tick = 30 * time.Second, 10 * time.Millisecond
+const patience, tick = stack.Patience, stack.Poll
 
 func channel(t *testing.T, url string) *amqp.Channel {
 	t.Helper()
@@ -94,11 +97,11 @@ func TestProxyCutsACommitBeforeOrAfterItArrives(t *testing.T) {
 	require.NoError(t, err)
 	defer dialect.Close()
 	for _, arrives := range []bool{false, true} {
-		require.NoError(t, dialect.Writes.Ping())
+		require.Eventually(t, func() bool { return dialect.Writes.Ping() == nil }, patience, tick)
 		cuts := proxy.CutCommits(arrives)
 		_, err := dialect.Writes.Exec("BEGIN;DO 1;INSERT INTO rows_ VALUES (?);COMMIT", arrives)
 		require.Error(t, err)
-		assert.Equal(t, 1, cuts())
+		require.Eventually(t, func() bool { return cuts() == 1 }, patience, tick)
 		proxy.Restore()
 	}
 	var stored string
@@ -106,6 +109,28 @@ func TestProxyCutsACommitBeforeOrAfterItArrives(t *testing.T) {
 		return direct.QueryRow("SELECT GROUP_CONCAT(arrives) FROM rows_").Scan(&stored) == nil
 	}, patience, tick)
 	assert.Equal(t, "1", stored)
+}
+
+// Between its fork and its exec, a child has a copy of every socket.
+func TestProxyListensWhileProcessesStart(t *testing.T) {
+	t.Parallel()
+	url := harness.Redis(t)
+	ctx, stop := context.WithCancel(t.Context())
+	var forking sync.WaitGroup
+	defer forking.Wait()
+	defer stop()
+	for range 4 {
+		forking.Go(func() {
+			for ctx.Err() == nil {
+				assert.NoError(t, exec.Command("true").Run())
+			}
+		})
+	}
+	for range 100 {
+		proxy := harness.NewProxy(t, url)
+		proxy.Cut()
+		proxy.Restore()
+	}
 }
 
 func TestProcessRestartsWithItsEnvironment(t *testing.T) {

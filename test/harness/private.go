@@ -38,12 +38,6 @@ func StartRedis(t testing.TB) *Server {
 	return start(t, servers.StartRedis)
 }
 
-// StartPostgres starts a PostgreSQL server that syncs each commit.
-func StartPostgres(t testing.TB) *Server {
-	t.Helper()
-	return start(t, servers.StartPostgres)
-}
-
 // StartRabbitMQCluster starts a cluster on loopback and returns its nodes.
 func StartRabbitMQCluster(t testing.TB, size int) []*Server {
 	t.Helper()

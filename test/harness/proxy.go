@@ -2,9 +2,11 @@ package harness
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/url"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -63,8 +65,13 @@ func (p *Proxy) Delay(delay time.Duration) {
 func (p *Proxy) Restore() {
 	p.t.Helper()
 	p.proxy.Toxics.ResetToxics(context.Background())
-	if err := p.proxy.Start(); err != nil {
-		require.ErrorIs(p.t, err, toxiproxy.ErrProxyAlreadyStarted)
+	err := p.proxy.Start()
+	// A child that was forked just before Cut has the old listener until it execs.
+	for limit := time.Now().Add(time.Minute); errors.Is(err, syscall.EADDRINUSE) && time.Now().Before(limit); err = p.proxy.Start() {
+		time.Sleep(5 * time.Millisecond)
+	}
+	if !errors.Is(err, toxiproxy.ErrProxyAlreadyStarted) {
+		require.NoError(p.t, err)
 	}
 }
 

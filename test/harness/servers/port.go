@@ -4,8 +4,10 @@ import (
 	"context"
 	"math/rand/v2"
 	"net"
+	"net/netip"
 	"strconv"
 	"sync"
+	"syscall"
 )
 
 const (
@@ -33,12 +35,23 @@ func FreePort() int {
 			continue
 		}
 		reservations.sockets = append(reservations.sockets, socket)
-		if listener, err := net.Listen("tcp", address(port)); err == nil {
-			_ = listener.Close()
+		if canBind(port) {
 			return port
 		}
 	}
 	panic("servers: no free port on " + loopback)
+}
+
+// canBind keeps forks out meanwhile. A child has a copy of each socket until it execs, and would keep the port taken.
+func canBind(port int) bool {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	socket, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
+	if err != nil {
+		return false
+	}
+	defer syscall.Close(socket)
+	return syscall.Bind(socket, &syscall.SockaddrInet4{Addr: netip.MustParseAddr(loopback).As4(), Port: port}) == nil
 }
 
 func address(port int) string { return net.JoinHostPort(loopback, strconv.Itoa(port)) }
