@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"maps"
 	"net/http"
@@ -26,6 +27,9 @@ func (c *Client) Products(ctx context.Context, query url.Values) (Page[Product],
 
 // Create creates an order.
 func (c *Client) Create(ctx context.Context, order NewOrder) (Order, error) {
+	if order.Key == "" && c.patient && c.Header.Get("Idempotency-Key") == "" {
+		order.Key = rand.Text()
+	}
 	if order.Key != "" {
 		c = c.With("Idempotency-Key", order.Key)
 	}

@@ -26,6 +26,8 @@ type Client struct {
 	HTTP *http.Client
 	// Timeout bounds each call except Stream.
 	Timeout time.Duration
+
+	patient bool
 }
 
 // New returns a client with its own connections. It follows no redirects.

@@ -50,7 +50,7 @@ func TestBodiesAsPeopleSaveThem(t *testing.T) {
 	assert.Equal(t, "USD", must(client.Decode[client.Product](s.Do(ctx, http.MethodPut, "/v1/products/"+unique("sku"), []byte(product))))(t).Currency)
 	floats := `{"customer_id":"c","items":[{"sku":"` + s.stock(5) + `","quantity":2.0}],"expires_in":900.0,"reminders":[{"name":"a","after":60.0}]}`
 	o := must(client.Decode[client.Order](s.post("/v1/orders", floats), nil))(t)
-	assert.Equal(t, []int64{2, 900_000, 60}, []int64{o.Items[0].Quantity, o.RemainingMS, o.Reminders[0].After})
+	assert.Equal(t, []int64{2, 900_000, 60}, []int64{o.Items[0].Quantity, o.ExpiresAt.Sub(o.CreatedAt).Milliseconds(), o.Reminders[0].After})
 	assert.Equal(t, "ok", answer(s.post("/v1/orders/"+s.create(s.bare()).ID+"/cancel", "{}"), nil), "an action that takes no body")
 }
 

@@ -40,7 +40,7 @@ func TestAForgedOrMalformedCallbackHasNoEffect(t *testing.T) {
 		for _, body := range []string{"", "{", "{}", `{"payment_id":7}`, "\xff\xfe"} {
 			assert.Equal(t, http.StatusBadRequest, send("gateway", secret, body), "%q", body)
 		}
-		assert.Equal(t, http.StatusRequestEntityTooLarge, send("gateway", secret, strings.Repeat(" ", 1<<20)+genuine))
+		assert.Equal(t, http.StatusRequestEntityTooLarge, send("gateway", secret, strings.Repeat(" ", 128<<10)+genuine))
 		assert.Equal(t, http.StatusNotFound, send("stripe", secret, genuine))
 		assert.Less(t, send("gateway", secret, `{"payment_id":"unheard-of"}`), http.StatusInternalServerError)
 		s.assertHistory(o.id, "order.created", "payment.opened")

@@ -228,11 +228,12 @@ func TestTheConsolesSession(t *testing.T) {
 func TestThePublicPortShowsNoMetricsAndNoDemo(t *testing.T) {
 	onBoth(t, func(t *testing.T, s shop) {
 		for request, want := range map[string]int{
-			"GET /healthz": 200, "GET /readyz": 200, "GET /docs": 200,
+			"GET /healthz": 200, "GET /docs": 200,
 			"GET /metrics": 404, "GET /debug/pprof/": 404, "POST /demo/session": 404, "GET /sandbox/buyer/p": 404,
 		} {
 			assert.Equal(t, want, call(t, s.As(""), request, "").Status, request)
 		}
+		stack.Promptly(t, func() error { return expect(http.StatusOK, call(t, s.As(""), "GET /readyz", "").Status) })
 		assert.Equal(t, http.StatusNotFound, call(t, s.stack.APIs[0].Admin, "GET /debug/pprof/", "").Status, "profiling is off by default")
 	})
 }

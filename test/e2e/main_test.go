@@ -15,6 +15,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"lapse/test/client"
 	"lapse/test/simulator"
 	"lapse/test/stack"
 )
@@ -39,7 +40,7 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "24"); err != nil {
 		log.Fatal(err)
 	}
-	http.DefaultClient.Transport = retrying{http.DefaultTransport} // for the simulators' callbacks
+	http.DefaultClient = patient(client.New("", "")).HTTP // for the simulators' callbacks
 	wholeRun.failed = m.Run() != 0
 	for _, cleanup := range slices.Backward(wholeRun.cleanups) {
 		cleanup()
@@ -83,9 +84,10 @@ func (i *installation) open(t *testing.T) shop {
 		owner := starter{TB: t, owner: &wholeRun}
 		i.gateway, i.feed = newGateway(owner), newFeed()
 		i.stack = i.start(owner, i.gateway.Env(), stack.Env{
-			// Neither the sweep nor a staged check may stand in for the timer or callback that a test is about.
+			// No sweep, staged check or end of grace may stand in for the timer, callback or answer that a test is about.
 			"LAPSE_SWEEP_INTERVAL": "0",
 			"LAPSE_PAYMENT_CHECKS": "1h",
+			"LAPSE_CLOSE_GRACE":    "1h",
 			"LAPSE_API_KEY":        apiKey + "," + nextAPIKey,
 			"LAPSE_TOKEN_SECRET":   tokenSecret,
 			"LAPSE_CORS_ORIGINS":   frontendOrigin,

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lapse/test/client"
+	"lapse/test/stack"
 )
 
 func TestAnOrderGoesFromUnpaidToCompleted(t *testing.T) {
@@ -23,15 +24,18 @@ func TestAnOrderGoesFromUnpaidToCompleted(t *testing.T) {
 			Reference: unique("订单"), Description: `Row 7 🎫 <b>'); -- \`, Metadata: json.RawMessage(`{"id":9007199254740993,"tags":["é",null]}`),
 		}
 		o := s.create(request)
+		// Some time has gone if its batch had to be tried again.
+		assert.InDelta(t, 500_000, o.RemainingMS, 100_000)
+		o.RemainingMS = 600_000
 		assert.Equal(t, client.Order{
 			ID: o.ID, Status: client.Unpaid, CustomerID: s.customer, Reference: request.Reference, Description: request.Description,
 			Amount: 4 * price, Currency: "CNY", Metadata: request.Metadata, Payments: []client.Payment{}, Version: 1,
 			Items:     []client.Item{{SKU: first, Name: "Ticket", Quantity: 3, Price: price}, {SKU: second, Name: "Ticket", Quantity: 1, Price: price}},
-			CreatedAt: o.CreatedAt, ExpiresAt: o.CreatedAt.Add(10 * time.Minute), RemainingMS: 600_000,
+			CreatedAt: o.CreatedAt, ExpiresAt: o.CreatedAt.Add(10 * time.Minute), RemainingMS: o.RemainingMS,
 			CheckoutURL: s.URL + "/checkout/" + o.ID + "#" + o.CheckoutToken(),
 		}, o)
 		stored := must(s.api(1).Order(ctx, o.ID))(t)
-		assert.InDelta(t, 550_000, stored.RemainingMS, 50_000)
+		assert.InDelta(t, 500_000, stored.RemainingMS, 100_000)
 		stored.RemainingMS = o.RemainingMS
 		assert.Equal(t, o, stored)
 		s.assertUnits(first, client.Units{Available: 7, Held: 3})
@@ -120,17 +124,24 @@ func TestEachActionOnEachStatus(t *testing.T) {
 				[]string{"200 ", "200 unpaid", unpaid, "200 unpaid", "200 closed", closed},
 			},
 		} {
-			id := s.create(s.bare()).ID
-			test.reach(id)
-			require.Equal(t, status, s.order(id).Status)
-			for i, action := range actions {
-				response := s.post("/v1/orders/"+id+"/"+action.name, action.body)
-				got := answer(response, nil)
-				if after, err := client.Decode[client.Order](response, nil); err == nil {
-					got = fmt.Sprint(response.Status, " ", after.Status)
+			stack.Promptly(t, func() error {
+				id := s.create(s.bare()).ID
+				test.reach(id)
+				require.Equal(t, status, s.order(id).Status)
+				var got []string
+				for _, action := range actions {
+					response := s.post("/v1/orders/"+id+"/"+action.name, action.body)
+					if after, err := client.Decode[client.Order](response, nil); err == nil {
+						got = append(got, fmt.Sprint(response.Status, " ", after.Status))
+					} else {
+						got = append(got, answer(response, nil))
+					}
 				}
-				assert.Equal(t, test.want[i], got, "%s on an order that was %s", action.name, status)
-			}
+				if err := expect(test.want, got); err != nil {
+					return fmt.Errorf("on an order that was %s: %w", status, err)
+				}
+				return nil
+			})
 		}
 		for _, action := range actions {
 			assert.Equal(t, "404 not_found", answer(s.post("/v1/orders/none/"+action.name, action.body), nil), action.name)

@@ -1,45 +1,18 @@
 package e2e
 
 import (
-	"net/http"
-	"strconv"
+	"fmt"
 	"testing"
 	"time"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"lapse/test/client"
 	"lapse/test/stack"
 )
 
-// patient returns a client that does as Retry-After says after a 503. On a starved machine Lapse rightly sheds load.
-func patient(c *client.Client) *client.Client {
-	other := *c
-	other.HTTP = &http.Client{Transport: retrying{c.HTTP.Transport}, CheckRedirect: c.HTTP.CheckRedirect}
-	return &other
-}
-
-type retrying struct{ next http.RoundTripper }
-
-func (r retrying) RoundTrip(request *http.Request) (*http.Response, error) {
-	const tries = 10
-	for try := 1; ; try++ {
-		response, err := r.next.RoundTrip(request)
-		if err != nil || response.StatusCode != http.StatusServiceUnavailable || try == tries {
-			return response, err
-		}
-		seconds, err := strconv.Atoi(response.Header.Get("Retry-After"))
-		if err != nil {
-			return response, nil
-		}
-		_ = response.Body.Close()
-		time.Sleep(time.Duration(seconds) * time.Second)
-		request = request.Clone(request.Context())
-		if request.Body, err = request.GetBody(); err != nil {
-			return nil, err
-		}
-	}
-}
+var patient = (*client.Client).Patient
 
 // inTime runs steps that have to be done within so many seconds, and allows longer if they were too slow.
 func inTime(t *testing.T, steps func(seconds int64) error) {
@@ -52,6 +25,14 @@ func inTime(t *testing.T, steps func(seconds int64) error) {
 		}
 	}
 	require.NoError(t, err)
+}
+
+// expect is assert.Equal for the steps of stack.Promptly.
+func expect[T any](want, got T) error {
+	if !assert.ObjectsAreEqual(want, got) {
+		return fmt.Errorf("got %+v, want %+v", got, want)
+	}
+	return nil
 }
 
 // await reports whether the condition came to hold. It calls it on the test's goroutine, so it may use require.

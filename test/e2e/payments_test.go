@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/base64"
+	"errors"
 	"image/png"
 	"net/http"
 	"strings"
@@ -72,7 +73,8 @@ func TestAnExpiredLinkIsReplaced(t *testing.T) {
 		second := s.openPayment(o.ID)
 		s.payAndCallBack(second)
 		o = s.order(o.ID)
-		assert.Equal(t, []string{client.Paid, "closed", "paid"}, []string{o.Status, o.Payment(first).Status, o.Payment(second).Status})
+		assert.Equal(t, []string{client.Paid, "paid"}, []string{o.Status, o.Payment(second).Status})
+		assert.True(t, await(func() bool { return s.order(o.ID).Payment(first).Status == "closed" }))
 	})
 }
 
@@ -84,8 +86,9 @@ func TestPayWhenTheProviderMisbehaves(t *testing.T) {
 
 	s.gateway.Fail()
 	assert.Equal(t, "502 provider_unavailable", answer(s.Pay(ctx, id, checkout)))
-	s.gateway.LoseReplies(1)
+	s.gateway.LoseReplies(100)
 	assert.Equal(t, "502 provider_unavailable", answer(s.Pay(ctx, id, checkout)))
+	s.gateway.Recover()
 	payment := s.openPayment(id)
 	assert.Len(t, s.gateway.Ledger(), 1, "the tries were for one payment")
 	s.payAndCallBack(payment)
@@ -212,15 +215,19 @@ func TestWeChatAlipayAndStripe(t *testing.T) {
 	}
 
 	run("another provider replaces the open payment", func(t *testing.T, s shop) {
-		id := s.create(s.bare()).ID
-		first := pay(s, id, client.Checkout{Provider: "stripe"})
-		second := pay(s, id, client.Checkout{Provider: "wechat", Method: "jsapi", OpenID: "buyer"})
-		assert.NotEmpty(t, second.Params)
-		assert.Error(t, providers["stripe"].Pay(first.ID))
+		stack.Promptly(t, func() error {
+			id := s.create(s.bare()).ID
+			first := pay(s, id, client.Checkout{Provider: "stripe"})
+			second := pay(s, id, client.Checkout{Provider: "wechat", Method: "jsapi", OpenID: "buyer"})
+			assert.NotEmpty(t, second.Params)
+			if providers["stripe"].Pay(first.ID) == nil {
+				return errors.New("the first payment could still be paid")
+			}
 
-		require.NoError(t, providers["wechat"].Pay(second.ID))
-		assert.Equal(t, "409 order_paid", answer(s.Pay(ctx, id, client.Checkout{Provider: "wechat", Method: "native"})))
-		assert.Len(t, s.order(id).Payments, 2)
+			require.NoError(t, providers["wechat"].Pay(second.ID))
+			third := answer(s.Pay(ctx, id, client.Checkout{Provider: "wechat", Method: "native"}))
+			return errors.Join(expect("409 order_paid", third), expect(2, len(s.order(id).Payments)))
+		})
 	})
 
 	run("an order opens only so many payments", func(t *testing.T, s shop) {

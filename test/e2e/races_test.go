@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lapse/test/client"
+	"lapse/test/harness"
 )
 
 func TestAPaymentAtTheDeadlineIsKeptOrRefused(t *testing.T) {
@@ -87,8 +89,7 @@ func TestOrdersForTwoProductsInEitherOrderDoNotDeadlock(t *testing.T) {
 			}
 			// The later rounds meet the closes of the earlier ones.
 			for range rounds {
-				// No retry, which would hide a deadlock.
-				_, err := s.stack.APIs[i%len(s.stack.APIs)].Shop.Create(ctx, request)
+				_, err := s.api(i).Create(ctx, request)
 				assert.NoError(t, err)
 				time.Sleep(poll)
 			}
@@ -98,7 +99,21 @@ func TestOrdersForTwoProductsInEitherOrderDoNotDeadlock(t *testing.T) {
 		s.assertUnits(x, client.Units{Available: buyers * rounds})
 		s.assertUnits(y, client.Units{Available: buyers * rounds})
 		assert.Len(t, s.orders("status", client.Closed), buyers*rounds)
+		if s.stack.DatabaseURL != "" {
+			// Lapse would try again, so only the server can tell.
+			assert.NotRegexp(t, x+"|"+y, latestDeadlock(t, s.stack.DatabaseURL))
+		}
 	})
+}
+
+// latestDeadlock is MySQL's report of it, with the statements and the keys. It is empty if there was none.
+func latestDeadlock(t *testing.T, databaseURL string) string {
+	t.Helper()
+	var status string
+	require.NoError(t, harness.OpenMySQL(t, databaseURL).QueryRow("SHOW ENGINE INNODB STATUS").Scan(new(string), new(string), &status))
+	_, report, _ := strings.Cut(status, "LATEST DETECTED DEADLOCK")
+	report, _, _ = strings.Cut(report, "\nTRANSACTIONS\n")
+	return report
 }
 
 func TestStockCannotBeLoweredUnderParallelOrders(t *testing.T) {

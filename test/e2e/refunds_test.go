@@ -103,7 +103,7 @@ func TestARefundIsFollowedUntilItIsFinal(t *testing.T) {
 	assert.True(t, s.awaitEvent(o.id, "payment.refund_failed").Data.NeedsAttention)
 	s.create(s.bare())
 	assert.Equal(t, []string{o.id}, ids(s.orders("needs_attention", "true")))
-	assert.Equal(t, 1.0, attention())
+	stack.Promptly(t, func() error { return expect(1.0, attention()) })
 	assert.Equal(t, 1, s.gateway.Entry(o.payment).Refunds, "only a person starts another")
 
 	assert.True(t, must(s.Reconcile(ctx, o.id))(t).NeedsAttention, "it failed again")

@@ -110,10 +110,13 @@ func TestSIGTERMFinishesRequestsAndEndsStreams(t *testing.T) {
 
 		// The request is held at the gateway until the stream's end shows that the drain has begun.
 		arrived := make(chan struct{})
-		s.gateway.intercept(o.payment, func(w http.ResponseWriter, r *http.Request, provider http.Handler) {
+		awaitDrain := sync.OnceFunc(func() {
 			close(arrived)
 			_, err := stream.Next()
 			assert.ErrorIs(t, err, io.EOF)
+		})
+		s.gateway.intercept(o.payment, func(w http.ResponseWriter, r *http.Request, provider http.Handler) {
+			awaitDrain()
 			provider.ServeHTTP(w, r)
 		})
 		var inFlight sync.WaitGroup

@@ -166,6 +166,7 @@ func TestTheDemoNeedsNoSettingsAndKeepsItsKey(t *testing.T) {
 	link := must(buyer.Pay(ctx, o.ID, client.Checkout{Provider: "sandbox"}))(t)
 	assert.Equal(t, "ok", answer(call(t, visitor, "GET "+strings.TrimPrefix(link.URL, s.URL), ""), nil))
 	assert.Equal(t, "ok", answer(call(t, visitor, "POST /sandbox/buyer/"+link.ID+"/pay", ""), nil))
+	s.awaitEvent(o.ID, "order.paid")
 	assert.Contains(t, lapse.Logs(), s.URL, "it says where it is")
 
 	lapse.Restart()

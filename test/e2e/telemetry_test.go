@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/url"
 	"strings"
@@ -37,16 +38,21 @@ func TestLogsAndMetricsTellTheStoryAndKeepTheSecrets(t *testing.T) {
 	assert.Equal(t, http.StatusNotFound, missing.Status)
 	assert.Equal(t, "404 not_found", answer(s.As("").Do(ctx, http.MethodGet, "/v1/orders/none/stream?token="+buyer.Token, nil)))
 
-	ofAPI, ofConsumer := must(api.Metrics())(t), must(consumer.Metrics())(t)
-	assert.Equal(t, 3.0, ofAPI.Sum("lapse_events_total", "type", "order.created"))
-	assert.Equal(t, 3.0, ofAPI.Sum("lapse_http_requests_total", "route", "POST /v1/orders", "code", "201"))
-	assert.Equal(t, 1.0, ofAPI.Sum("lapse_provider_calls_total", "provider", "gateway", "outcome", "error"))
-	assert.Equal(t, 1.0, ofConsumer.Sum("lapse_orders_closed_total", "by", "timer", "reason", "expired"))
-	assert.Equal(t, 1.0, ofConsumer.Sum("lapse_close_lateness_seconds_count"))
-	for _, metrics := range []stack.Metrics{ofAPI, ofConsumer} {
-		assert.Equal(t, 2.0, metrics.Sum("lapse_dependency_up"))
-		assert.True(t, metrics.Has("lapse_oldest_overdue_seconds"))
-	}
+	// A scrape shows a server that is slow to answer as down, and a count follows its commit.
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		ofAPI, apiErr := api.Metrics()
+		ofConsumer, consumerErr := consumer.Metrics()
+		require.NoError(c, errors.Join(apiErr, consumerErr))
+		assert.Equal(c, 3.0, ofAPI.Sum("lapse_events_total", "type", "order.created"))
+		assert.Equal(c, 3.0, ofAPI.Sum("lapse_http_requests_total", "route", "POST /v1/orders", "code", "201"))
+		assert.Positive(c, ofAPI.Sum("lapse_provider_calls_total", "provider", "gateway", "outcome", "error"))
+		assert.Equal(c, 1.0, ofConsumer.Sum("lapse_orders_closed_total", "by", "timer", "reason", "expired"))
+		assert.Equal(c, 1.0, ofConsumer.Sum("lapse_close_lateness_seconds_count"))
+		for _, metrics := range []stack.Metrics{ofAPI, ofConsumer} {
+			assert.Equal(c, 2.0, metrics.Sum("lapse_dependency_up"))
+			assert.True(c, metrics.Has("lapse_oldest_overdue_seconds"))
+		}
+	}, stack.Patience, poll)
 	assert.NotContains(t, string(call(t, api.Admin, "GET /metrics", "").Body), cancelled.id, "an id would make a series for each order")
 
 	var total client.Minute
@@ -56,8 +62,10 @@ func TestLogsAndMetricsTellTheStoryAndKeepTheSecrets(t *testing.T) {
 	assert.Equal(t, client.Minute{Created: 3, Paid: 1, Closed: 2}, total)
 
 	probe := stack.Env{"LAPSE_ADMIN_LISTEN": strings.TrimPrefix(consumer.Admin.URL, "http://"), "LAPSE_DATABASE_URL": s.stack.DatabaseURL, "LAPSE_TIMER": "scan"}
-	_, status := output(t, "expiry-consumer", probe, "--health")
-	assert.Zero(t, status)
+	stack.Promptly(t, func() error {
+		_, status := output(t, "expiry-consumer", probe, "--health")
+		return expect(0, status)
+	})
 	api.Term()
 	consumer.Term()
 

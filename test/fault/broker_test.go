@@ -3,12 +3,15 @@ package fault_test
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
 	amqp "github.com/rabbitmq/amqp091-go"
+	"github.com/stretchr/testify/require"
 
 	"lapse/test/client"
+	"lapse/test/harness"
 )
 
 const deadQueue, parkedQueue = "order_dead_queue", "order_parked_queue"
@@ -67,6 +70,20 @@ func (b broker) ready(queues ...string) (count int) {
 		}
 		return nil
 	})
+	return count
+}
+
+// held counts all messages of a virtual host on the shared server, unacknowledged ones too. It is some seconds behind.
+func (b broker) held() (count int) {
+	b.t.Helper()
+	uri, err := amqp.ParseURI(b.url)
+	require.NoError(b.t, err)
+	management := client.New(harness.RabbitMQManagement(b.t), "")
+	queues, err := client.Decode[[]struct{ Messages int }](management.Do(b.t.Context(), http.MethodGet, "/api/queues/"+uri.Vhost, nil))
+	require.NoError(b.t, err)
+	for _, queue := range queues {
+		count += queue.Messages
+	}
 	return count
 }
 

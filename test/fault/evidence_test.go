@@ -3,6 +3,7 @@ package fault_test
 import (
 	"database/sql"
 	"encoding/json"
+	"math"
 	"slices"
 	"testing"
 	"time"
@@ -54,18 +55,37 @@ type querier interface {
 func (l *load) finish(db *sql.DB) evidence {
 	l.t.Helper()
 	l.buyers.Wait()
-	// If the work stops short, the checker says what is left.
-	for fewest, since := l.unfinished(db), time.Now(); fewest > 0 && time.Since(since) < stack.Patience; {
-		time.Sleep(4 * stack.Poll)
+	for {
+		events := l.awaitIdle(db)
+		l.feedMayCease.Store(true)
+		l.following.Wait()
+		l.follow()
+		found := evidence{stories: l.stories, stock: l.stock, ledger: l.gateway.Ledger(), feed: l.feed}
+		found.readDatabase(l.t, db)
+		// A request that its client gave up on may have taken effect only now.
+		if countEvents(l.t, db) == events {
+			return found
+		}
+	}
+}
+
+// awaitIdle returns how many events there were when no work was left. If the work stops short, the checker says what is left.
+func (l *load) awaitIdle(db *sql.DB) (events int) {
+	for fewest, since := math.MaxInt, time.Now(); ; time.Sleep(4 * stack.Poll) {
+		events = countEvents(l.t, db)
 		if left := l.unfinished(db); left < fewest {
 			fewest, since = left, time.Now()
 		}
+		if fewest == 0 || time.Since(since) > stack.Patience {
+			return events
+		}
 	}
-	l.feedMayCease.Store(true)
-	l.following.Wait()
-	found := evidence{stories: l.stories, stock: l.stock, ledger: l.gateway.Ledger(), feed: l.feed}
-	found.readDatabase(l.t, db)
-	return found
+}
+
+func countEvents(t *testing.T, db *sql.DB) (count int) {
+	t.Helper()
+	require.NoError(t, db.QueryRow("SELECT COUNT(*) FROM events").Scan(&count))
+	return count
 }
 
 // unfinished leaves out payments that never reached the provider, which Lapse watches for minutes.

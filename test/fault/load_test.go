@@ -48,6 +48,7 @@ type load struct {
 	recent  []client.Order
 
 	feed         []event // whole once following is done
+	feedQuery    url.Values
 	following    sync.WaitGroup
 	feedMayCease atomic.Bool
 }
@@ -60,7 +61,7 @@ func loadSettings(gateway *simulator.Gateway) stack.Env {
 
 func newLoad(t *testing.T, s *stack.Stack, gateway *simulator.Gateway, scarceUnits int64) *load {
 	t.Helper()
-	l := &load{t: t, gateway: gateway, stock: map[string]int64{scarce: scarceUnits}}
+	l := &load{t: t, gateway: gateway, stock: map[string]int64{scarce: scarceUnits}, feedQuery: url.Values{}}
 	for _, sku := range plentiful {
 		l.stock[sku] = 100_000_000
 	}
@@ -199,11 +200,11 @@ func (l *load) payProvider(paymentID string, amount int64, callbacks int) {
 // follow stays at the head of the feed, which is where a commit out of order could be missed.
 func (l *load) follow() {
 	const pageSize = 1000
-	query := url.Values{"limit": {fmt.Sprint(pageSize)}}
+	l.feedQuery.Set("limit", fmt.Sprint(pageSize))
 	for {
 		last := l.feedMayCease.Load()
 		page, result := ask(l, false, func(ctx context.Context, api *client.Client) (client.Page[client.Event], error) {
-			return api.Events(ctx, query)
+			return api.Events(ctx, l.feedQuery)
 		})
 		if l.t.Context().Err() != nil {
 			return
@@ -215,7 +216,7 @@ func (l *load) follow() {
 		for _, e := range page.Data {
 			l.feed = append(l.feed, event{e.OrderID, e.Sequence, e.Type, millis(e.CreatedAt), stateOf(e.Data)})
 		}
-		query.Set("cursor", page.NextCursor)
+		l.feedQuery.Set("cursor", page.NextCursor)
 		if last && len(page.Data) == 0 {
 			return
 		}

@@ -56,7 +56,7 @@ func await(t *testing.T, what string, condition func() bool) {
 
 func putProduct(t *testing.T, shop *client.Client, sku string, stock int64) {
 	t.Helper()
-	_, err := shop.PutProduct(t.Context(), sku, client.Offer{Name: sku, Price: price, Currency: currency, Stock: stock})
+	_, err := shop.Patient().PutProduct(t.Context(), sku, client.Offer{Name: sku, Price: price, Currency: currency, Stock: stock})
 	require.NoError(t, err)
 }
 
@@ -66,7 +66,7 @@ func oneUnit(seconds int64) client.NewOrder {
 
 func create(t *testing.T, shop *client.Client, request client.NewOrder) client.Order {
 	t.Helper()
-	created, err := shop.Create(t.Context(), request)
+	created, err := shop.Patient().Create(t.Context(), request)
 	require.NoError(t, err)
 	return created
 }

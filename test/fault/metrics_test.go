@@ -36,6 +36,7 @@ func TestMetricsMoveAndServeTheAlertsAndTheDashboard(t *testing.T) {
 	s := stack.Services(t, 1, 1, gateway.Env(), sweepOff, stack.Env{
 		"LAPSE_WEBHOOK_URL": failing.URL, "LAPSE_WEBHOOK_SECRET": "whsec_MfKQ9r8GKYqrTwjUPD8ILPZIo2LaLaSwMfKQ9r8GKYo=",
 	})
+	shop := s.Shop.Patient()
 	both := func() stack.Metrics { return slices.Concat(scrape(t, s.APIs[0]), scrape(t, s.Consumers[0])) }
 	moves := func(name string, labels ...string) {
 		t.Helper()
@@ -46,10 +47,11 @@ func TestMetricsMoveAndServeTheAlertsAndTheDashboard(t *testing.T) {
 
 	create(t, s.Shop, oneUnit(1))
 	moves("lapse_orders_closed_total", "by", "timer", "reason", "expired")
+	moves("lapse_close_lateness_seconds_count")
 	assert.Equal(t, 1.0, both().Sum("lapse_close_lateness_seconds_count"))
 	moves("lapse_delivery_backlog", "sink", "webhook")
 
-	require.NoError(t, errorOf(s.Shop.Cancel(t.Context(), create(t, s.Shop, oneUnit(600)).ID)))
+	require.NoError(t, errorOf(shop.Cancel(t.Context(), create(t, s.Shop, oneUnit(600)).ID)))
 	moves("lapse_orders_closed_total", "by", "request", "reason", "cancelled")
 	assert.Equal(t, 2.0, both().Sum("lapse_events_total", "type", "order.created"))
 	assert.Equal(t, 2.0, both().Sum("lapse_http_requests_total", "code", "201"))
@@ -57,32 +59,39 @@ func TestMetricsMoveAndServeTheAlertsAndTheDashboard(t *testing.T) {
 
 	underpaid, checkout := create(t, s.Shop, oneUnit(600)), client.Checkout{Provider: "gateway"}
 	gateway.Fail()
-	require.Error(t, errorOf(s.Shop.Pay(t.Context(), underpaid.ID, checkout)))
+	require.Error(t, errorOf(shop.Pay(t.Context(), underpaid.ID, checkout)))
 	moves("lapse_provider_calls_total", "provider", "gateway", "call", "create", "outcome", "error")
 	gateway.Recover()
 	gateway.SetRefunds(order.RefundFailed)
-	link, err := s.Shop.Pay(t.Context(), underpaid.ID, checkout)
+	link, err := shop.Pay(t.Context(), underpaid.ID, checkout)
 	require.NoError(t, err)
 	require.NoError(t, gateway.PayAmount(link.ID, 1))
-	require.NoError(t, gateway.SendCallback(t.Context(), s.URL, link.ID))
+	stack.Promptly(t, func() error { return gateway.SendCallback(t.Context(), s.URL, link.ID) })
 	moves("lapse_provider_calls_total", "provider", "gateway", "call", "refund", "outcome", "ok")
 	moves("lapse_provider_call_seconds_sum", "provider", "gateway", "call", "query")
 	moves("lapse_refunds_total", "outcome", "failed")
 	moves("lapse_orders_needing_attention")
 	gateway.SetRefunds(order.RefundSucceeded)
-	require.NoError(t, errorOf(s.Shop.Reconcile(t.Context(), underpaid.ID)))
+	require.NoError(t, errorOf(shop.Reconcile(t.Context(), underpaid.ID)))
 	moves("lapse_refunds_total", "outcome", "succeeded")
 	assert.Zero(t, both().Sum("lapse_orders_needing_attention"))
 
 	broker{t, s.AMQPURL}.arrive("unreadable")
 	moves("lapse_parked_messages_total")
 
-	served := both()
+	var served stack.Metrics
 	for _, file := range []string{"deploy/alerts.yml", "deploy/grafana/dashboard.json", "docs/operations.md"} {
 		names := regexp.MustCompile(`\blapse_[a-z_]+`).FindAllString(readFile(t, file), -1)
 		require.NotEmpty(t, names, file)
 		for _, name := range names {
-			assert.True(t, served.Has(name) || served.Has(name+"_count"), "%s names %s, which is not served", file, name)
+			// A scrape leaves out a gauge whose query is slow.
+			await(t, name+", which "+file+" names, is served", func() bool {
+				if served.Has(name) || served.Has(name+"_count") {
+					return true
+				}
+				served = both()
+				return false
+			})
 		}
 	}
 	for _, sample := range served {
@@ -111,8 +120,10 @@ func TestOverdueGaugeCrossesTheAlertsThresholdWithTheConsumerDown(t *testing.T) 
 	assert.Less(t, scrape(t, api).Sum(gauge), time.Since(o.CreatedAt).Seconds()+threshold)
 
 	consumer.Restart()
-	await(t, "the sweep counts its close", func() bool { return scrape(t, consumer).Sum("lapse_orders_closed_total", "by", "sweep") == 1 })
-	assert.Greater(t, scrape(t, consumer).Sum("lapse_close_lateness_seconds_sum"), threshold)
-	assert.True(t, scrape(t, api).Has(gauge))
-	assert.Zero(t, scrape(t, api).Sum(gauge))
+	await(t, "the close is counted as late", func() bool { return scrape(t, consumer).Sum("lapse_close_lateness_seconds_sum") > threshold })
+	assert.Equal(t, 1.0, scrape(t, consumer).Sum("lapse_orders_closed_total", "by", "sweep"))
+	await(t, "the gauge is back at zero", func() bool {
+		metrics := scrape(t, api)
+		return metrics.Has(gauge) && metrics.Sum(gauge) == 0
+	})
 }

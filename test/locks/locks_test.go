@@ -4,6 +4,7 @@ package locks_test
 import (
 	"context"
 	"database/sql"
+	"fmt"
 	"testing"
 	"time"
 
@@ -15,40 +16,57 @@ import (
 	"lapse/test/stack"
 )
 
-const patience, tick = 30 * time.Second, 20 * time.Millisecond
-
-// shop has two products, "odd" and "plain", and no sweep to make up for the timer.
+// shop has two products, "odd" and "plain", and no sweep to make up for the timer. Its consumer starts late.
 type shop struct {
 	*client.Client
 	t        *testing.T
+	services *stack.Stack
 	database *sql.DB
 }
 
 func newShop(t *testing.T) shop {
 	t.Parallel()
-	services := stack.Services(t, 1, 1, stack.Env{"LAPSE_SWEEP_INTERVAL": "0"})
+	services := stack.Services(t, 1, 0, stack.Env{"LAPSE_SWEEP_INTERVAL": "0"})
 	for _, sku := range []string{"odd", "plain"} {
-		_, err := services.Shop.PutProduct(t.Context(), sku, client.Offer{Name: sku, Price: 100, Currency: "USD", Stock: 100})
+		_, err := services.Shop.Patient().PutProduct(t.Context(), sku, client.Offer{Name: sku, Price: 100, Currency: "USD", Stock: 100})
 		require.NoError(t, err)
 	}
-	return shop{services.Shop, t, harness.OpenMySQL(t, services.DatabaseURL)}
+	return shop{services.Shop.Patient(), t, services, harness.OpenMySQL(t, services.DatabaseURL)}
 }
 
-func orderOf(sku string, deadline time.Time) client.NewOrder {
-	return client.NewOrder{CustomerID: "c", Items: []client.Line{{SKU: sku, Quantity: 1}}, ExpiresAt: deadline}
+func orderOf(sku string) client.NewOrder {
+	return client.NewOrder{CustomerID: "c", Items: []client.Line{{SKU: sku, Quantity: 1}}}
 }
 
-// dueTogether creates plain orders around an odd one, all with one deadline, and returns the odd one's id.
-func (s shop) dueTogether() (oddID string) {
-	deadline := time.Now().Add(4 * time.Second)
+// overdueTogether leaves plain orders around an odd one for a consumer's first batch, and returns the odd one's id.
+func (s shop) overdueTogether() (oddID string) {
+	var last time.Time
 	for _, sku := range []string{"plain", "plain", "odd", "plain", "plain"} {
-		created, err := s.Create(s.t.Context(), orderOf(sku, deadline))
+		request := orderOf(sku)
+		request.ExpiresIn = 1
+		created, err := s.Create(s.t.Context(), request)
 		require.NoError(s.t, err)
-		if sku == "odd" {
+		if last = created.ExpiresAt; sku == "odd" {
 			oddID = created.ID
 		}
 	}
+	time.Sleep(time.Until(last))
 	return oddID
+}
+
+// awaitPlainClosed starts the consumer.
+func (s shop) awaitPlainClosed() {
+	s.t.Helper()
+	s.services.AddConsumer()
+	s.awaitHeld("plain", 0)
+	s.awaitHeld("odd", 1)
+}
+
+func wantOverloaded(_ client.Order, err error) error {
+	if client.Code(err) != "overloaded" {
+		return fmt.Errorf("want overloaded, got %q", fmt.Sprint(err))
+	}
+	return nil
 }
 
 func (s shop) lock(query, key string) (release func()) {
@@ -66,7 +84,7 @@ func (s shop) awaitHeld(sku string, held int64) {
 		product, err := s.Product(context.Background(), sku)
 		require.NoError(c, err)
 		require.Equal(c, held, product.Held)
-	}, patience, tick)
+	}, stack.Patience, stack.Poll)
 }
 
 func (s shop) requireClosedByTimer(id string) {
@@ -78,13 +96,11 @@ func (s shop) requireClosedByTimer(id string) {
 
 func TestALockedOrderWaitsAlone(t *testing.T) {
 	s := newShop(t)
-	id := s.dueTogether()
+	id := s.overdueTogether()
 	release := s.lock("SELECT 1 FROM orders WHERE id = ? FOR UPDATE", id)
 
-	s.awaitHeld("plain", 0)
-	s.awaitHeld("odd", 1)
-	_, err := s.Cancel(t.Context(), id)
-	require.Equal(t, "overloaded", client.Code(err))
+	s.awaitPlainClosed()
+	stack.Promptly(t, func() error { return wantOverloaded(s.services.Shop.Cancel(t.Context(), id)) })
 
 	release()
 	s.requireClosedByTimer(id)
@@ -92,42 +108,39 @@ func TestALockedOrderWaitsAlone(t *testing.T) {
 
 func TestALockedProductDelaysOnlyItsOwnOrders(t *testing.T) {
 	s := newShop(t)
-	id := s.dueTogether()
+	id := s.overdueTogether()
 	release := s.lock("SELECT 1 FROM products WHERE sku = ? FOR UPDATE", "odd")
 
-	s.awaitHeld("plain", 0)
-	refused := make(chan error)
-	go func() {
-		_, err := s.Create(t.Context(), orderOf("odd", time.Time{}))
-		refused <- err
-	}()
-	for waiting := true; waiting; {
-		created, err := s.Create(t.Context(), orderOf("plain", time.Time{}))
-		require.NoError(t, err)
-		_, err = s.Cancel(t.Context(), created.ID)
-		require.NoError(t, err)
-		select {
-		case err := <-refused:
-			require.Equal(t, "overloaded", client.Code(err), "a locked product is not an unknown one")
-			waiting = false
-		default:
+	s.awaitPlainClosed()
+	once := s.services.Shop // a patient client would hide a plain order's failure
+	stack.Promptly(t, func() error {
+		refused := make(chan error, 1)
+		go func() { refused <- wantOverloaded(once.Create(t.Context(), orderOf("odd"))) }()
+		for len(refused) == 0 {
+			stack.Promptly(t, func() error {
+				created, err := once.Create(t.Context(), orderOf("plain"))
+				if err == nil {
+					_, err = once.Cancel(t.Context(), created.ID)
+				}
+				return err
+			})
 		}
-	}
+		return <-refused
+	})
 
 	release()
 	s.requireClosedByTimer(id)
-	_, err := s.Create(t.Context(), orderOf("missing", time.Time{}))
+	_, err := s.Create(t.Context(), orderOf("missing"))
 	require.Equal(t, "unknown_sku", client.Code(err))
 }
 
 func TestADamagedOrderFailsAlone(t *testing.T) {
 	s := newShop(t)
-	id := s.dueTogether()
+	id := s.overdueTogether()
 	_, err := s.database.ExecContext(t.Context(), "UPDATE orders SET details = CONCAT('!', details) WHERE id = ?", id)
 	require.NoError(t, err)
 
-	s.awaitHeld("plain", 0)
-	s.awaitHeld("odd", 1)
+	s.awaitPlainClosed()
 
 	_, err = s.database.ExecContext(t.Context(), "UPDATE orders SET details = SUBSTRING(details, 2) WHERE id = ?", id)
 	require.NoError(t, err)

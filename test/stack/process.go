@@ -14,13 +14,6 @@ import (
 	"lapse/test/harness"
 )
 
-const (
-	// Patience bounds a wait for something that should happen soon. It allows for a machine under load.
-	Patience = 90 * time.Second
-	// Poll is the time between two looks at a condition.
-	Poll = 50 * time.Millisecond
-)
-
 // Process is a running binary, with Kill, Term, Pause, Resume, Start, Wait, Running and Logs from the harness.
 // It keeps its ports across restarts.
 type Process struct {

@@ -1,0 +1,32 @@
+package stack
+
+import (
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"lapse/test/client"
+)
+
+const (
+	// Patience bounds a wait for something that should happen soon. It allows for a machine under load.
+	Patience = 90 * time.Second
+	// Poll is the time between two looks at a condition.
+	Poll = 50 * time.Millisecond
+)
+
+// Promptly runs steps whose outcome holds only if they meet none of Lapse's time limits. It runs them again after
+// a failure that was slow enough for that, and fails the test on any other.
+func Promptly(t testing.TB, steps func() error) {
+	t.Helper()
+	for limit := time.Now().Add(Patience); ; {
+		began := time.Now()
+		err := steps()
+		if err == nil || time.Since(began) < client.Starved || time.Now().After(limit) {
+			require.NoError(t, err)
+			return
+		}
+		t.Logf("trying again after a slow failure: %v", err)
+	}
+}
