@@ -41,25 +41,28 @@ type store struct {
 
 func measureEndpoints(s *session) error {
 	gateway := simulator.NewGateway(s.lab)
-	return s.with(lapseServices, gateway.Env(), func(small *instance) error {
-		return s.with(lapseServices, gateway.Env(), func(large *instance) error {
-			stores := [2]*store{{instance: small, gateway: gateway}, {instance: large, gateway: gateway}}
-			for i, orders := range []int{10_000, 1_000_000} {
-				if err := stores[i].fill(s.scaled(orders)); err != nil {
-					return err
+	for _, system := range s.systems {
+		s.note(s.with(system, gateway.Env(), func(small *instance) error {
+			return s.with(system, gateway.Env(), func(large *instance) error {
+				stores := [2]*store{{instance: small, gateway: gateway}, {instance: large, gateway: gateway}}
+				for i, orders := range []int{10_000, 1_000_000} {
+					if err := stores[i].fill(s.scaled(orders)); err != nil {
+						return err
+					}
 				}
-			}
-			compareStores(s, stores)
-			return nil
-		})
-	})
+				compareStores(s, stores)
+				return nil
+			})
+		}))
+	}
+	return nil
 }
 
 // compareStores takes the stores in turn for each measurement. Reads come first, since writes make them grow.
 func compareStores(s *session, stores [2]*store) {
 	tables := make([]*table, len(crowds))
 	for i, c := range crowds {
-		tables[i] = s.table("Endpoints by orders stored; clients: "+count(c.clients), "")
+		tables[i] = s.table("Endpoints of "+stores[0].name+" by orders stored; clients: "+count(c.clients), "")
 	}
 	tables[len(tables)-1].footnote = "Cost is the small store's rate ÷ the large one's. Rows read are per request, with the services' background work."
 	for _, e := range append(reads(), writes()...) {
@@ -139,7 +142,7 @@ func (st *store) fill(orders int) (err error) {
 	if err != nil {
 		return err
 	}
-	return errors.Join(st.copies.insert(st.db), st.fillMinutes())
+	return errors.Join(st.copies.insert(st.instance), st.fillMinutes())
 }
 
 func (st *store) paid() int { return (len(st.originals)*6 + 9) / 10 }
@@ -147,7 +150,7 @@ func (st *store) paid() int { return (len(st.originals)*6 + 9) / 10 }
 // fillMinutes gives each minute of the past week a tally. The join is only a source of row numbers.
 func (st *store) fillMinutes() error {
 	const week = 7 * 24 * 60
-	_, err := st.db.Exec(`INSERT IGNORE INTO minutes (starts_at, created, paid, closed, expired, late_sum_ms, late_max_ms)
+	_, err := st.db.Exec(`REPLACE INTO minutes (starts_at, created, paid, closed, expired, late_sum_ms, late_max_ms)
 		SELECT ? - 60000 * n, 100, 60, 40, 30, 200, 15
 		FROM (SELECT ROW_NUMBER() OVER () + 10 AS n FROM products a, products b, (SELECT 1 UNION SELECT 2) c) numbers WHERE n <= ?`,
 		time.Now().Truncate(time.Minute).UnixMilli(), week)

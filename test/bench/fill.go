@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"log"
@@ -20,7 +19,7 @@ const (
 	copyEvery = 10 * time.Minute
 )
 
-// copies multiplies the orders that a MySQL store holds, with their events and payment keys, far faster than
+// copies multiplies the orders that a store holds, with their events and payment keys, far faster than
 // the API could make them. A copy keeps the random part of its original's id, under an earlier time.
 // Copies are not in the feed, nor in their products' counts.
 type copies struct {
@@ -55,7 +54,7 @@ func (c copies) changes(table string, number int) map[string]string {
 	return map[string]map[string]string{
 		"orders": {
 			"id": id("id"), "created_at": fmt.Sprint(c.createdAt(number).UnixMilli()), "expires_at": later("expires_at"),
-			"due_at":      "IF(due_at = 0, 0, " + later("due_at") + ")",
+			"due_at":      "CASE due_at WHEN 0 THEN 0 ELSE " + later("due_at") + " END",
 			"customer_id": name("customer_id"), "reference": name("reference"), "idempotency_key": name("idempotency_key"),
 		},
 		"events":       {"order_id": id("order_id")},
@@ -63,17 +62,17 @@ func (c copies) changes(table string, number int) map[string]string {
 	}[table]
 }
 
-func (c copies) insert(db *sql.DB) error {
+func (c copies) insert(in *instance) error {
 	var group errgroup.Group
 	for _, table := range []string{"orders", "events", "payment_keys"} {
-		group.Go(func() error { return c.insertInto(db, table) })
+		group.Go(func() error { return c.insertInto(in, table) })
 	}
 	return group.Wait()
 }
 
-func (c copies) insertInto(db *sql.DB, table string) error {
+func (c copies) insertInto(in *instance, table string) error {
 	ctx := context.Background()
-	conn, err := db.Conn(ctx)
+	conn, err := in.db.Conn(ctx)
 	if err != nil {
 		return err
 	}
@@ -84,11 +83,16 @@ func (c copies) insertInto(db *sql.DB, table string) error {
 		}
 		return nil
 	}
+	begin, end := "SET sql_log_bin = 0", "ANALYZE TABLE "+table
+	columns := "SELECT GROUP_CONCAT(column_name) FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = ?"
+	if in.name == lapseSQLite {
+		begin, end, columns = "PRAGMA synchronous = OFF", "PRAGMA wal_checkpoint(TRUNCATE)", "SELECT GROUP_CONCAT(name) FROM pragma_table_info(?)"
+	}
 	var names string
 	err = errors.Join(
-		exec("SET sql_log_bin = 0"),
+		exec(begin),
 		exec("CREATE TEMPORARY TABLE originals AS SELECT * FROM "+table),
-		conn.QueryRowContext(ctx, "SELECT GROUP_CONCAT(column_name) FROM information_schema.columns WHERE table_schema = DATABASE() AND table_name = ?", table).Scan(&names),
+		conn.QueryRowContext(ctx, columns, table).Scan(&names),
 	)
 	if err != nil {
 		return err
@@ -115,7 +119,7 @@ func (c copies) insertInto(db *sql.DB, table string) error {
 			}
 		}
 	}
-	return errors.Join(exec("DROP TEMPORARY TABLE originals"), exec("ANALYZE TABLE "+table))
+	return errors.Join(exec("DROP TABLE originals"), exec(end))
 }
 
 // splitStore divides a number of orders into originals, and copies of them all.

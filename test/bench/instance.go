@@ -10,9 +10,12 @@ import (
 	"maps"
 	"net/url"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
+
+	_ "github.com/glebarez/go-sqlite" // the driver "sqlite"
 
 	"lapse/test/harness/servers"
 )
@@ -35,7 +38,7 @@ type instance struct {
 	name      string
 	session   *session
 	services  []*service
-	db        *sql.DB // nil unless it is on MySQL
+	db        *sql.DB // nil for River
 	brokerURL string  // empty unless it has a virtual host
 	cleanups  cleanups
 }
@@ -89,6 +92,19 @@ func (in *instance) startLapse(extra settings) (err error) {
 			return err
 		}
 	}
+	if in.name == lapseSQLite {
+		return in.openSQLite()
+	}
+	return nil
+}
+
+func (in *instance) openSQLite() (err error) {
+	path := filepath.Join(in.services[0].process.Dir, "lapse.db")
+	if in.db, err = sql.Open("sqlite", path+"?_pragma=busy_timeout(10000)&_pragma=cache_size(-256000)"); err != nil {
+		return err
+	}
+	in.db.SetMaxOpenConns(1) // SQLite takes one writer at a time
+	in.cleanups.atClose(in.db.Close)
 	return nil
 }
 

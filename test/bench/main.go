@@ -34,9 +34,9 @@ var (
 
 var scenarios = []scenario{
 	{"peers", "creates, closes and lateness, against the usual alternatives", 3, allSystems, nil, measurePeers},
-	{"endpoints", "each endpoint at 1, 64 and 1,000 clients, with a small and a large store", 1, servicesOnly, nil, measureEndpoints},
+	{"endpoints", "each endpoint at 1, 64 and 1,000 clients, with a small and a large store", 1, servicesOnly, sqliteOnly, measureEndpoints},
 	{"shapes", "orders of 1 and 50 lines, refusals and payments", 1, servicesOnly, sqliteOnly, measureShapes},
-	{"pending", "a million pending orders, and 100,000 due in one instant", 1, servicesOnly, nil, measurePending},
+	{"pending", "a million pending orders, and 100,000 due in one instant", 1, servicesOnly, sqliteOnly, measurePending},
 	{"broker", "how many orders stay in the broker when most are paid", 1, servicesOnly, nil, measureBroker},
 	{"webhooks", "delay, backlog and idle cost of webhooks", 1, servicesOnly, sqliteOnly, measureWebhooks},
 	{"streams", "memory and delay with 5,000 open streams", 1, servicesOnly, sqliteOnly, measureStreams},

@@ -73,12 +73,13 @@ func (in *instance) withPeakMemory(t *table, do func() error) error {
 	for finished := false; !finished; {
 		select {
 		case err := <-done:
-			finished, failure = true, errors.Join(err, failure)
+			finished, failure = true, err
 		case <-time.After(500 * time.Millisecond):
 		}
 		for i, s := range in.services {
 			resident, err := s.metric("process_resident_memory_bytes", "")
-			if peaks[i] = max(peaks[i], resident); failure == nil {
+			// A look may fall into a restart, but the last must succeed.
+			if peaks[i] = max(peaks[i], resident); finished && failure == nil {
 				failure = err
 			}
 		}
@@ -94,7 +95,7 @@ func (in *instance) withPeakMemory(t *table, do func() error) error {
 
 // mysqlCounter reads a status variable of the whole server. It is not a number where the server has none such.
 func (in *instance) mysqlCounter(name string) (value float64, err error) {
-	if in.db == nil {
+	if in.db == nil || in.name == lapseSQLite {
 		return math.NaN(), nil
 	}
 	err = in.db.QueryRow("SHOW GLOBAL STATUS LIKE '"+name+"'").Scan(&name, &value)

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"database/sql"
+	"errors"
 	"log"
 	"time"
 
@@ -28,7 +29,8 @@ func measureMillion(s *session) {
 	)
 	orders := s.scaled(1_000_000)
 	t := s.table(count(orders)+" pending orders", "")
-	t.footnote = "They are copied in SQL and armed on the ladder, so they make their first hop faster than the API could have taken them."
+	t.footnote = "They are copied in SQL and armed on the ladder, so they make their first hop faster than the API could have taken them. " +
+		"On SQLite a restart loads them into memory, and they make no hop."
 	s.onEachSystem(nil, func(in *instance) error {
 		return in.withPeakMemory(t, func() error {
 			if err := recordLateness(t, in.name, in, s.usualMixed("empty"), empty); err != nil {
@@ -38,10 +40,12 @@ func measureMillion(s *session) {
 				return err
 			}
 			m := s.usualMixed("hopping")
-			log.Print("  waiting for their first hop")
+			log.Print("  waiting for the timer to settle")
 			time.Sleep(firstHop - m.notice - 2*m.span) // the last deadline meets the last hop
-			if err := recordLateness(t, in.name, in, m, hopping); err != nil {
-				return err
+			if in.name != lapseSQLite {
+				if err := recordLateness(t, in.name, in, m, hopping); err != nil {
+					return err
+				}
 			}
 			return recordLateness(t, in.name, in, s.usualMixed("waiting"), waiting)
 		})
@@ -50,10 +54,12 @@ func measureMillion(s *session) {
 	t.addRatio("p99 lateness, waiting ÷ empty", waiting+latenessP99, empty+latenessP99)
 }
 
-// fillPending leaves only unpaid orders in the store, each with its entry in the broker.
+// fillPending leaves only unpaid orders in the store, each with its entry in the timer.
 func fillPending(in *instance, orders int) error {
-	if _, err := in.db.Exec("DELETE orders, events FROM orders JOIN events ON events.order_id = orders.id"); err != nil {
-		return err
+	for _, table := range []string{"orders", "events"} {
+		if _, err := in.db.Exec("DELETE FROM " + table); err != nil {
+			return err
+		}
 	}
 	skus, err := in.putProducts(catalogueSize, ampleStock)
 	if err != nil {
@@ -63,13 +69,18 @@ func fillPending(in *instance, orders int) error {
 	if _, err := in.placeOrders(originals, skus); err != nil {
 		return err
 	}
+	c.postpone = time.Second
+	if in.name == lapseSQLite {
+		lapse := in.services[0]
+		defer in.hangUp()
+		return errors.Join(lapse.process.Stop(), c.insert(in), lapse.start())
+	}
 	due, err := dueEntries(in.db)
 	if err != nil {
 		return err
 	}
 	rungs := ladder.New(in.brokerURL, timer.Options{})
 	defer rungs.Close()
-	c.postpone = time.Second
 	c.stored = func(number int) error {
 		prefix, entries := c.idPrefix(number), make([]timer.Entry, len(due))
 		for i, original := range due {
@@ -77,7 +88,7 @@ func fillPending(in *instance, orders int) error {
 		}
 		return rungs.Arm(context.Background(), entries)
 	}
-	return c.insert(in.db)
+	return c.insert(in)
 }
 
 func dueEntries(db *sql.DB) (entries []timer.Entry, err error) {
