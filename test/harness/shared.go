@@ -54,7 +54,7 @@ func Redis(t testing.TB) string {
 	return url
 }
 
-// Chromium returns the path of a browser. As root, it installs Debian's if there is none.
+// Chromium returns the path of a browser. It installs Debian's if there is none.
 func Chromium(t testing.TB) string {
 	t.Helper()
 	path, err := servers.Chromium()

@@ -1,5 +1,6 @@
 // Command with-servers starts the MySQL, RabbitMQ and Redis that tests share, runs a command with
 // their addresses in LAPSE_TEST_* variables, and removes them. It exits with the command's status.
+// It also puts on the command's PATH those tools that tests call and the machine lacks.
 //
 //	go run ./test/cmd/with-servers go test ./test/e2e
 package main
@@ -11,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
@@ -57,10 +59,16 @@ func run(command string, args []string) (err error) {
 		return err
 	}
 
+	tools, err := servers.Tools()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "with-servers:", err) // most tests can do without
+	}
+
 	cmd := exec.CommandContext(ctx, command, args...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	cmd.Env = append(os.Environ(),
+		"PATH="+strings.Join(append(tools, os.Getenv("PATH")), string(os.PathListSeparator)),
 		servers.MySQLVariable+"="+mysql.URL,
 		servers.AMQPVariable+"="+rabbit.URL,
 		servers.ManagementVariable+"="+rabbit.ManagementURL,

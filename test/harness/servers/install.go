@@ -13,34 +13,45 @@ import (
 
 const backendVariable = "LAPSE_TEST_SERVERS"
 
-// software names one server's packages in each source.
+// software names the packages of one server or tool in each source.
 type software struct {
 	name   string
-	conda  string
+	conda  string // empty if conda-forge has none
 	debian []string
+	// program, if set, gets a launcher: a script that runs it from any environment.
+	program string
 }
 
-// An installation is a directory into which a server's packages were unpacked.
+// An installation is a directory into which some software's packages were unpacked.
 type installation struct {
 	prefix string
 	debian bool
 }
 
+func installServer(s software) (installation, error) {
+	in, err := s.install()
+	if err != nil {
+		return in, fmt.Errorf("cannot install %s. The tests need micromamba, or Debian's apt-get, "+
+			"or Docker and redis-server: install one of these. Cause: %w", s.name, err)
+	}
+	return in, nil
+}
+
 // install returns the software's installation, and makes it on first use.
-func install(s software) (installation, error) {
-	source, fill := "conda", s.installConda
+func (s software) install() (installation, error) {
+	debian := !onPath("micromamba") && onPath("apt-get")
 	switch backend := os.Getenv(backendVariable); backend {
-	case "conda":
-	case "debian":
-		source, fill = "debian", s.unpackDebian
 	case "", "docker":
-		if !onPath("micromamba") && onPath("apt-get") {
-			source, fill = "debian", s.unpackDebian
-		}
+	case "conda", "debian":
+		debian = backend == "debian"
 	default:
 		return installation{}, fmt.Errorf("%s is %q: want docker, conda or debian", backendVariable, backend)
 	}
-	cache, err := CacheDir()
+	source, fill := "conda", s.installConda
+	if debian || s.conda == "" {
+		source, fill = "debian", s.unpackDebian
+	}
+	cache, err := cacheDir()
 	if err != nil {
 		return installation{}, err
 	}
@@ -57,13 +68,14 @@ func install(s software) (installation, error) {
 		if err := fill(in.prefix); err != nil {
 			return err
 		}
+		if s.program != "" {
+			if err := in.writeLauncher(s.program); err != nil {
+				return err
+			}
+		}
 		return os.WriteFile(marker, nil, 0o600)
 	})
-	if err != nil {
-		return in, fmt.Errorf("cannot install %s. The tests need micromamba, or Debian's apt-get, "+
-			"or Docker and redis-server: install one of these. Cause: %w", s.name, err)
-	}
-	return in, nil
+	return in, err
 }
 
 func (s software) installConda(prefix string) error {
@@ -115,11 +127,11 @@ func relocateErlang(prefix string) error {
 	return nil
 }
 
-// programDirs lists where the installation keeps programs. RabbitMQ's own scripts come before the
-// packagers' wrappers, which insist on a system-wide user and directory.
+// programDirs lists where the installation keeps programs. RabbitMQ's and Chromium's own come
+// before the packagers' wrappers, which insist on a system-wide user or directory.
 func (in installation) programDirs() []string {
 	return in.glob("lib/rabbitmq/sbin", "usr/lib/rabbitmq/lib/*/sbin", "usr/lib/erlang/erts-*/bin",
-		"usr/lib/postgresql/*/bin", "bin", "usr/bin", "usr/sbin")
+		"usr/lib/postgresql/*/bin", "usr/lib/chromium", "bin", "usr/bin", "usr/sbin")
 }
 
 func (in installation) glob(patterns ...string) []string {
@@ -146,9 +158,13 @@ func (in installation) process(dir, program string, args ...string) *Process {
 		}
 	}
 	if in.debian {
-		p.Env = append(p.Env, "LD_LIBRARY_PATH="+strings.Join(in.glob("usr/lib/*-linux-gnu", "lib/*-linux-gnu"), ":"))
+		p.Env = append(p.Env, "LD_LIBRARY_PATH="+in.libraryPath())
 	}
 	return p
+}
+
+func (in installation) libraryPath() string {
+	return strings.Join(in.glob("usr/lib/*-linux-gnu", "usr/lib/*-linux-gnu/pulseaudio", "lib/*-linux-gnu"), ":")
 }
 
 func onPath(program string) bool {
@@ -156,8 +172,8 @@ func onPath(program string) bool {
 	return err == nil
 }
 
-// CacheDir returns the directory that keeps installed servers between runs.
-func CacheDir() (string, error) {
+// cacheDir returns the directory that keeps installed servers between runs.
+func cacheDir() (string, error) {
 	// PostgreSQL will not run as root, and no other user can read root's home.
 	base := "/var/cache"
 	if os.Geteuid() != 0 {
@@ -172,7 +188,7 @@ func CacheDir() (string, error) {
 
 // Locked runs work while no other goroutine or test program holds the named lock.
 func Locked(name string, work func() error) error {
-	cache, err := CacheDir()
+	cache, err := cacheDir()
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func StartMySQL(extra ...string) (*Server, error) {
 }
 
 func (s *Server) prepareMySQLProcess(port int, password string, flags []string) error {
-	in, err := install(mysqlSoftware)
+	in, err := installServer(mysqlSoftware)
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,7 @@ const nobody = 65534
 // StartPostgres starts PostgreSQL as a process. It syncs each commit, and has as much cache as MySQL.
 func StartPostgres() (*Server, error) {
 	return launch("postgres", func(s *Server) error {
-		in, err := install(postgresSoftware)
+		in, err := installServer(postgresSoftware)
 		if err != nil {
 			return err
 		}

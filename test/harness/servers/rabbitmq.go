@@ -61,7 +61,7 @@ func StartRabbitMQ() (*Server, error) {
 // StartRabbitMQCluster starts a cluster of processes, never containers. Close the first node last:
 // it owns the port mapper through which the nodes find each other.
 func StartRabbitMQCluster(size int) ([]*Server, error) {
-	in, err := install(rabbitSoftware)
+	in, err := installServer(rabbitSoftware)
 	if err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ func StartRedis() (*Server, error) {
 			s.runAs(&Process{Path: "redis-server", Args: args, Dir: dir})
 			return nil
 		}
-		in, err := install(redisSoftware)
+		in, err := installServer(redisSoftware)
 		if err != nil {
 			return err
 		}

@@ -1,0 +1,46 @@
+package servers
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+)
+
+// Tools installs those of curl, jq and openssl that are not on PATH, and returns the directories to add to it.
+// The error names any that it could not install.
+func Tools() (dirs []string, failures error) {
+	for _, name := range []string{"curl", "jq", "openssl"} {
+		if onPath(name) {
+			continue
+		}
+		in, err := software{name: name, conda: name, debian: []string{name}, program: name}.install()
+		if err != nil {
+			failures = errors.Join(failures, fmt.Errorf("some tests need %s: install it, or micromamba. Cause: %w", name, err))
+			continue
+		}
+		dirs = append(dirs, in.launchers())
+	}
+	return dirs, failures
+}
+
+var chromiumSoftware = software{name: "chromium", debian: []string{"chromium", "fonts-dejavu-core"}, program: "chromium"}
+
+// Chromium returns the path of a Chromium or Chrome: the one that LAPSE_TEST_CHROMIUM names, or one on PATH.
+// If there is none, it installs Debian's.
+func Chromium() (string, error) {
+	if path := os.Getenv("LAPSE_TEST_CHROMIUM"); path != "" {
+		return exec.LookPath(path)
+	}
+	for _, name := range []string{"chromium", "google-chrome", "chromium-browser", "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path, nil
+		}
+	}
+	in, err := chromiumSoftware.install()
+	if err != nil {
+		return "", fmt.Errorf("the browser tests need Chromium or Chrome: install one, or set LAPSE_TEST_CHROMIUM to its path. Cause: %w", err)
+	}
+	return filepath.Join(in.launchers(), chromiumSoftware.program), nil
+}
