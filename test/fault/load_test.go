@@ -27,9 +27,10 @@ const (
 	closeGrace = time.Second
 	// requestTimeout is when a client gives up on a frozen API and tries the other.
 	requestTimeout = 4 * time.Second
-	// createsInFlight slows the load to what the machine can take.
-	createsInFlight = 512
 )
+
+// createsInFlight slows the load to what the machine can take. Among too many, a client's every try can be refused.
+var createsInFlight = shortOrFull(32, 512)
 
 var plentiful = []string{"apple", "pear", "plum"}
 

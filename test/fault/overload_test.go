@@ -79,8 +79,8 @@ func TestOverloadIsRefusedWhileClosesGoOn(t *testing.T) {
 }
 
 // Each request is told to continue once the API has taken it on, and then keeps its place by sending no body.
+// The test runs alone, because it has to reach the bound before the first of them time out.
 func TestRequestsInProgressAreBounded(t *testing.T) {
-	t.Parallel()
 	const wave, farBeyondTheBound = 256, 10_000
 	s := stack.Services(t, 1, 0, noBroker, stack.Env{"LAPSE_LOG_LEVEL": "error"})
 	putProduct(t, s.Shop, plentiful[0], 1)

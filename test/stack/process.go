@@ -38,7 +38,8 @@ func (p *Process) WaitReady() *Process {
 // WaitStatus waits until /readyz says ok, degraded or down. It fails the test if the process exits.
 func (p *Process) WaitStatus(status string) *Process {
 	p.t.Helper()
-	for limit := time.Now().Add(Patience); ; time.Sleep(Poll) {
+	const patience = 3 * Patience // a dozen stacks may each be having RabbitMQ make a ladder of quorum queues
+	for limit := time.Now().Add(patience); ; time.Sleep(Poll) {
 		readiness, err := p.Ready()
 		switch {
 		case err == nil && readiness.Status == status:
@@ -46,7 +47,7 @@ func (p *Process) WaitStatus(status string) *Process {
 		case !p.Running():
 			p.t.Fatalf("%s exited before it was %s", p.binary, status)
 		case time.Now().After(limit):
-			p.t.Fatalf("%s is not %s after %s: %+v, error %v", p.binary, status, Patience, readiness, err)
+			p.t.Fatalf("%s is not %s after %s: %+v, error %v", p.binary, status, patience, readiness, err)
 		}
 	}
 }
