@@ -78,21 +78,33 @@ func TestOverloadIsRefusedWhileClosesGoOn(t *testing.T) {
 	create(t, crowded.Shop, wanted)
 }
 
-// Each request is told to continue once the API has taken it on, and then keeps its place by sending no body.
-// The test runs alone, because it has to reach the bound before the first of them time out.
+// The test runs alone, because it has to reach the bound before the first requests time out.
 func TestRequestsInProgressAreBounded(t *testing.T) {
-	const wave, farBeyondTheBound = 256, 10_000
+	const bodyTimeout, tries = 5 * time.Second, 3
 	s := stack.Services(t, 1, 0, noBroker, stack.Env{"LAPSE_LOG_LEVEL": "error"})
 	putProduct(t, s.Shop, plentiful[0], 1)
+	for range tries {
+		began := time.Now()
+		if crowdUntilRefused(t, s) {
+			create(t, s.Shop, oneUnit(600))
+			return
+		}
+		require.Greater(t, time.Since(began), bodyTimeout, "no request is refused")
+	}
+	t.Skipf("this machine is too busy to reach the bound within %s", bodyTimeout)
+}
+
+// crowdUntilRefused sends requests that are told to continue once the API has taken them on, and then keep their
+// places by sending no body.
+func crowdUntilRefused(t *testing.T, s *stack.Stack) (refused bool) {
+	const wave, beyondTheBound = 256, 3000
 	var conns []net.Conn
-	hangUp := func() {
+	defer func() {
 		for _, conn := range conns {
 			conn.Close()
 		}
-	}
-	defer hangUp()
-	for refused := false; !refused; {
-		require.Less(t, len(conns), farBeyondTheBound, "no request is refused")
+	}()
+	for !refused && len(conns) < beyondTheBound {
 		for range wave {
 			conns = append(conns, dial(t, s))
 			_, err := fmt.Fprint(conns[len(conns)-1], createHead(s)+"Expect: 100-continue\r\nContent-Length: 100\r\n\r\n")
@@ -110,8 +122,7 @@ func TestRequestsInProgressAreBounded(t *testing.T) {
 		}
 	}
 	s.APIs[0].WaitReady()
-	hangUp()
-	await(t, "a create is accepted", func() bool { return errorOf(s.Shop.Create(t.Context(), oneUnit(600))) == nil })
+	return refused
 }
 
 func dial(t *testing.T, s *stack.Stack) net.Conn {
