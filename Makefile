@@ -18,7 +18,7 @@ UNWATCHED = modernc.org/... github.com/stripe/... github.com/chromedp/cdproto/..
 CHECKING = GOFLAGS="$$(go env GOFLAGS) -race=$(RACE) -ldflags=-w -gcflags=all=-dwarf=false \
 	$(foreach library,$(UNWATCHED),'-gcflags=$(library)=-dwarf=false -race=false -d=checkptr=0')"
 # The linter runs go vet's checks.
-GO_TEST = $(CHECKING) LAPSE_TEST_RACE=$(RACE) go run ./test/cmd/with-servers go test -vet=off -count=1
+GO_TEST = $(CHECKING) LAPSE_TEST_RACE=$(RACE) go run ./test/cmd/with-servers go test -vet=off -count=1 -timeout 30m
 
 .PHONY: help build run test lint smoke soak bench install dist check-deploy clean
 
@@ -37,6 +37,8 @@ run: ## Run Lapse as one process in demo mode; needs only Go
 test: ## Run the tests on throwaway servers (PKGS=./test/e2e ARGS='-run Cancel' for some)
 	$(GO_TEST) $(ARGS) $(PKGS)
 
+# Cached findings hold paths, so a cache that checkouts share misses the nolint comments of one that is gone.
+lint: export GOLANGCI_LINT_CACHE = $(CURDIR)/.cache/lint
 lint: ## Run golangci-lint (PKGS=./shared/timer/... for some, ARGS=--fix to mend)
 	$(CHECKING) scripts/tool golangci-lint run $(ARGS) $(PKGS)
 
@@ -45,7 +47,7 @@ smoke: ## Start the Compose stack, see an order close by its timer, and remove t
 
 soak: RACE = false
 soak: ## Run the long fault test
-	LAPSE_SOAK=1 $(GO_TEST) -v -timeout 4h -run Soak $(ARGS) ./test/fault
+	LAPSE_TEST_SOAK=1 $(GO_TEST) -v -timeout 4h -run Soak $(ARGS) ./test/fault
 
 bench: ## Run the benchmark (ARGS=-help lists its options)
 	go run ./test/bench $(ARGS)

@@ -58,7 +58,8 @@ services:
   mysql:
     <<: *after-secrets
     image: mysql:8.4
-    command: [--innodb-buffer-pool-size=512M, --max-connections=500]
+    # Lapse commits from a few connections, and for those a hand-over to log threads only costs CPU. Every commit is still synced.
+    command: [--innodb-buffer-pool-size=512M, --loose-innodb-log-writer-threads=OFF, --max-connections=500]
     environment:
       MYSQL_DATABASE: lapse
       MYSQL_USER: lapse

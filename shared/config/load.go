@@ -68,7 +68,7 @@ func gather(settings []Setting, environment map[string]string) (map[string]strin
 	}
 	// A misspelt name would otherwise leave a default in force unnoticed.
 	for _, name := range slices.Sorted(maps.Keys(environment)) {
-		if strings.HasPrefix(name, prefix) && !strings.HasPrefix(name, prefix+"TEST_") && name != prefix+"SOAK" {
+		if strings.HasPrefix(name, prefix) && !strings.HasPrefix(name, prefix+"TEST_") {
 			faults = append(faults, fmt.Errorf("%s is not a setting; --help lists them", name))
 		}
 	}

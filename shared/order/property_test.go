@@ -18,7 +18,7 @@ import (
 // TestMain makes the property test repeatable. The -rapid flags override these.
 func TestMain(m *testing.M) {
 	defaults := map[string]string{"rapid.seed": "1", "rapid.checks": "500", "rapid.steps": "120", "rapid.nofailfile": "true"}
-	if os.Getenv("LAPSE_SOAK") == "1" {
+	if os.Getenv("LAPSE_TEST_SOAK") == "1" {
 		defaults["rapid.checks"] = "20000"
 	}
 	for name, value := range defaults {

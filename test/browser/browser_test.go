@@ -42,7 +42,7 @@ func sharedBrowser(t *testing.T) context.Context {
 	t.Helper()
 	path := harness.Chromium(t)
 	chromium.start.Do(func() {
-		options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.NoSandbox, chromedp.DisableGPU,
+		options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
 			chromedp.WSURLReadTimeout(stack.Patience),
 			chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 			// Otherwise each window starts a process for its address bar.

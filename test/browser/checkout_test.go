@@ -19,7 +19,7 @@ func TestCheckoutWithQRCodesInChinese(t *testing.T) {
 	t.Parallel()
 	wechat, alipay := simulator.New(t, "wechat"), simulator.New(t, "alipay")
 	// A staged check would find the payment before the order is closing.
-	s := shop{stack.Standalone(t, wechat.Env(), alipay.Env(), stack.Env{"LAPSE_CLOSE_GRACE": "1h", "LAPSE_PAYMENT_CHECKS": "1h"}), t}
+	s := shop{stack.Standalone(t, wechat.Env(), alipay.Env(), stack.Env{"LAPSE_CLOSE_GRACE": "1h", "LAPSE_PAYMENT_CHECKS": "1h"}).Patient(), t}
 	order := s.create(client.NewOrder{Reference: "SO-20417", Items: []client.Line{
 		{SKU: s.stock("手冲咖啡壶", 26800, "CNY"), Quantity: 1}, {SKU: s.stock("云南日晒咖啡豆 250g", 7900, "CNY"), Quantity: 2},
 	}})
@@ -74,7 +74,7 @@ func TestCheckoutWithQRCodesInChinese(t *testing.T) {
 
 func TestPagesOutlastARestart(t *testing.T) {
 	t.Parallel()
-	s := shop{stack.Standalone(t), t}
+	s := shop{stack.Standalone(t).Patient(), t}
 	order := s.create(client.NewOrder{})
 	b := newTab(t, phone, english)
 	b.visit(order.CheckoutURL)
@@ -101,7 +101,7 @@ func TestFrontendOnAnotherOrigin(t *testing.T) {
 	allowed, stranger := httptest.NewServer(http.FileServer(http.Dir("testdata"))), httptest.NewServer(http.FileServer(http.Dir("testdata")))
 	t.Cleanup(allowed.Close)
 	t.Cleanup(stranger.Close)
-	s := shop{stack.Standalone(t, stack.Env{"LAPSE_CORS_ORIGINS": allowed.URL}), t}
+	s := shop{stack.Standalone(t, stack.Env{"LAPSE_CORS_ORIGINS": allowed.URL}).Patient(), t}
 	token, err := s.Shop.CustomerToken(t.Context(), "customer-1")
 	require.NoError(t, err)
 	sku := s.stock("Mug", 900, "USD")

@@ -27,7 +27,7 @@ const confirm = "dialog [type=submit]"
 
 func TestConsole(t *testing.T) {
 	t.Parallel()
-	inParallel(t, stack.Standalone(t), map[string]func(*testing.T, shop){
+	inParallel(t, stack.Standalone(t).Patient(), map[string]func(*testing.T, shop){
 		"sign in and out": signInAndOut,
 		"search":          searchByAnything,
 		"actions":         actOnOrders,
@@ -176,7 +176,7 @@ func editProducts(t *testing.T, s shop) {
 func TestIPaidAndMyOrderIsClosed(t *testing.T) {
 	t.Parallel()
 	wechat := simulator.New(t, "wechat")
-	s := shop{stack.Services(t, 1, 1, wechat.Env(), stack.Env{"LAPSE_CLOSE_GRACE": "1s", "LAPSE_PAYMENT_CHECKS": "1h"}), t}
+	s := shop{stack.Services(t, 1, 1, wechat.Env(), stack.Env{"LAPSE_CLOSE_GRACE": "1s", "LAPSE_PAYMENT_CHECKS": "1h"}).Patient(), t}
 	operator, buyer := newTab(t, desktop, english), newTab(t, phone, english)
 	s.signIn(operator)
 	operator.see(".charts", "No orders in this period", "No order expired")
@@ -250,7 +250,7 @@ func TestFailedWebhooks(t *testing.T) {
 	s := shop{stack.Standalone(t, stack.Env{
 		"LAPSE_DATABASE_URL": harness.MySQL(t), "LAPSE_WEBHOOK_URL": receiver.URL,
 		"LAPSE_WEBHOOK_SECRET": "whsec_" + base64.StdEncoding.EncodeToString(make([]byte, 32)),
-	}), t}
+	}).Patient(), t}
 	wanted, unwanted := s.create(client.NewOrder{}), s.create(client.NewOrder{})
 	b := newTab(t, desktop, chinese)
 	b.useDarkTheme()

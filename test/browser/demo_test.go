@@ -22,7 +22,7 @@ import (
 func TestDemo(t *testing.T) {
 	t.Parallel()
 	// No staged check comes in time, so only the question at the deadline can find a payment whose callback was lost.
-	inParallel(t, stack.Standalone(t, stack.Env{"LAPSE_DEMO": "true", "LAPSE_PAYMENT_CHECKS": "1h"}), map[string]func(*testing.T, shop){
+	inParallel(t, stack.Standalone(t, stack.Env{"LAPSE_DEMO": "true", "LAPSE_PAYMENT_CHECKS": "1h"}).Patient(), map[string]func(*testing.T, shop){
 		"order and pay":               orderAndPay,
 		"order and let it expire":     orderAndExpire,
 		"order on a slow link":        orderOnASlowLink,
@@ -256,7 +256,7 @@ func TestUnderAPathPrefix(t *testing.T) {
 	front := httptest.NewUnstartedServer(nil)
 	t.Cleanup(front.Close)
 	public := "http://" + front.Listener.Addr().String() + "/shop/lapse"
-	lapse := stack.Empty(t, stack.Env{"LAPSE_DEMO": "true", "LAPSE_DATA_DIR": t.TempDir(), "LAPSE_PUBLIC_URL": public})
+	lapse := stack.Empty(t, stack.Env{"LAPSE_DEMO": "true", "LAPSE_DATA_DIR": t.TempDir(), "LAPSE_PUBLIC_URL": public}).Patient()
 	behind, err := url.Parse(lapse.URL)
 	require.NoError(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(behind)

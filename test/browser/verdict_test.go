@@ -17,7 +17,7 @@ func TestVerdicts(t *testing.T) {
 	gateway, stripe := simulator.NewGateway(t), simulator.NewStripe(t)
 	gateway.SetRefunds(order.RefundPending)
 	stripe.SetRefunds(order.RefundFailed)
-	s := shop{stack.Standalone(t, gateway.Env(), stripe.Env(), stack.Env{"LAPSE_PAYMENT_CHECKS": "1h"}), t}
+	s := shop{stack.Standalone(t, gateway.Env(), stripe.Env(), stack.Env{"LAPSE_PAYMENT_CHECKS": "1h"}).Patient(), t}
 
 	untaken := s.create(client.NewOrder{})
 	s.startPayment(untaken.ID, "gateway")

@@ -15,7 +15,6 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"lapse/test/client"
 	"lapse/test/simulator"
 	"lapse/test/stack"
 )
@@ -40,7 +39,6 @@ func TestMain(m *testing.M) {
 	if err := flag.Set("test.parallel", "24"); err != nil {
 		log.Fatal(err)
 	}
-	http.DefaultClient = patient(client.New("", "")).HTTP // for the simulators' callbacks
 	wholeRun.failed = m.Run() != 0
 	for _, cleanup := range slices.Backward(wholeRun.cleanups) {
 		cleanup()

@@ -92,7 +92,7 @@ func TestSoakFeedUnderLoad(t *testing.T) {
 		t.Parallel()
 	}
 	orders, r := sized(240, 50_000), newReceiver(t)
-	s := stack.Services(t, 2, 2, r.env())
+	s := stack.Services(t, 2, 2, r.env()).Patient()
 	db := harness.OpenMySQL(t, s.DatabaseURL)
 	var settled atomic.Bool
 	var read []client.Event
@@ -135,7 +135,7 @@ func TestSoakReceiverOutage(t *testing.T) {
 	const concurrency, window = 32, 1024
 	outage, orders := sized(3*time.Second, time.Minute), sized(90, 6000)
 	r := newReceiver(t)
-	s := stack.Services(t, 1, 1, r.env())
+	s := stack.Services(t, 1, 1, r.env()).Patient()
 	db := harness.OpenMySQL(t, s.DatabaseURL)
 
 	// First the receiver hangs, so that the consumer is killed with events both under way and in its queue.

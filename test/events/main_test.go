@@ -23,7 +23,7 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func soaking() bool { return os.Getenv("LAPSE_SOAK") == "1" }
+func soaking() bool { return os.Getenv("LAPSE_TEST_SOAK") == "1" }
 
 func sized[T any](short, full T) T {
 	if soaking() {
@@ -42,9 +42,11 @@ func onBoth(t *testing.T, test func(*testing.T, starter)) {
 	t.Helper()
 	t.Parallel()
 	for name, start := range map[string]starter{
-		"lapse": stack.Standalone,
+		"lapse": func(t testing.TB, settings ...stack.Env) *stack.Stack {
+			return stack.Standalone(t, settings...).Patient()
+		},
 		"services": func(t testing.TB, settings ...stack.Env) *stack.Stack {
-			return stack.Services(t, 1, 1, append(settings, scanning)...)
+			return stack.Services(t, 1, 1, append(settings, scanning)...).Patient()
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -179,7 +179,7 @@ func TestDeliveriesAreGivenUpResentAndDiscarded(t *testing.T) {
 	t.Parallel()
 	r := newReceiver(t)
 	r.fail("refused", answer(http.StatusBadRequest))
-	s := stack.Services(t, 1, 0, scanning, r.env())
+	s := stack.Services(t, 1, 0, scanning, r.env()).Patient()
 	db := harness.OpenMySQL(t, s.DatabaseURL)
 	refused, damaged, sound := create(t, s, bare("refused", 3600)).ID, create(t, s, bare("ann", 3600)).ID, create(t, s, bare("bob", 3600)).ID
 	_, err := db.ExecContext(t.Context(), "UPDATE events SET data = '{' WHERE order_id = ?", damaged)

@@ -1,5 +1,5 @@
 // Package fault_test holds the real binaries to their promises while processes, servers and connections fail.
-// Tests with Soak in their name run shortened, and at full length when LAPSE_SOAK=1.
+// Tests with Soak in their name run shortened, and at full length when LAPSE_TEST_SOAK=1.
 package fault_test
 
 import (
@@ -15,7 +15,7 @@ import (
 	"lapse/test/stack"
 )
 
-var soaking = os.Getenv("LAPSE_SOAK") == "1"
+var soaking = os.Getenv("LAPSE_TEST_SOAK") == "1"
 
 func TestMain(m *testing.M) {
 	// These tests mostly wait, so more of them can run together than there are cores. -parallel still overrides it.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"lapse/shared/order"
+	"lapse/test/client"
 )
 
 // Simulator is the control that all four share. An id is Lapse's payment id. Amounts are in the
@@ -98,7 +99,8 @@ type Callback struct {
 
 // caller keeps no connection, since Lapse may restart between two callbacks. http.DefaultClient would not do:
 // closing any httptest.Server closes its connections, which can lose a reply that has no body.
-var caller = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+// Like a provider, it tries again when Lapse is overloaded.
+var caller = (&client.Client{HTTP: &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}}).Patient().HTTP
 
 // Post sends the callback to url, and returns the reply.
 func (c Callback) Post(ctx context.Context, url string) (status int, body string, err error) {

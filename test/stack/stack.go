@@ -79,6 +79,15 @@ func Empty(t testing.TB, settings ...Env) *Stack {
 	return s
 }
 
+// Patient makes the clients so far repeat what is refused for overload, and returns the stack.
+func (s *Stack) Patient() *Stack {
+	s.Shop = s.Shop.Patient()
+	for _, api := range s.APIs {
+		api.Shop = api.Shop.Patient()
+	}
+	return s
+}
+
 // AddAPI starts an order-api with further settings of its own. It does not wait: call WaitReady.
 func (s *Stack) AddAPI(settings ...Env) *Process {
 	s.t.Helper()

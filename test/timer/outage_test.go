@@ -118,12 +118,12 @@ func TestLadderOnAFailingBroker(t *testing.T) {
 	timertest.AwaitHealthy(t, consumer)
 }
 
-// One broker must come back with its entries. With LAPSE_SOAK=1, a cluster of three must go on without any one of them.
+// One broker must come back with its entries. With LAPSE_TEST_SOAK=1, a cluster of three must go on without any one of them.
 func TestSoakLadderLosesNothingWhenABrokerIsKilled(t *testing.T) {
 	t.Parallel()
 	var nodes []*harness.Server
 	spread := 5 * time.Second
-	if os.Getenv("LAPSE_SOAK") == "1" {
+	if os.Getenv("LAPSE_TEST_SOAK") == "1" {
 		nodes, spread = harness.StartRabbitMQCluster(t, 3), 10*time.Second
 	} else {
 		nodes = append(nodes, harness.StartRabbitMQ(t))
