@@ -151,7 +151,10 @@ func namesAreBytes(f *Fixture) {
 		_, err := f.tryCreate(Epoch, taken)
 		assert.ErrorIs(f, err, store.ErrConflict)
 	}
-	f.Create(Epoch, Bare("ann"), Bare("ann")) // no name is not a name
+	id := f.Create(Epoch, Bare("ann"), Bare("ann"))[0].ID // no name is not a name
+	for _, near := range []string{id + "\x00", id + " ", id + "A", id[:len(id)-1], strings.ToLower(id)} {
+		assert.Empty(f, f.claimants(store.Claims{IDs: []string{near}}), "%q", near)
+	}
 	assert.Len(f, f.list(store.Filter{}), len(names)+2)
 }
 

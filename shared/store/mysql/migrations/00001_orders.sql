@@ -1,4 +1,4 @@
--- Instants are Unix milliseconds, 0 for none. Names are VARBINARY, so that they are compared byte for byte.
+-- Instants are Unix milliseconds, 0 for none. Names are binary, so that they are compared byte for byte.
 -- MySQL commits each statement by itself, so each must be safe to run again after a crash.
 
 -- +goose NO TRANSACTION
@@ -17,9 +17,9 @@ CREATE TABLE IF NOT EXISTS products (
     CONSTRAINT stock_adds_up CHECK (held >= 0 AND sold >= 0 AND held + sold <= stock)
 ) ENGINE = InnoDB CHARACTER SET utf8mb4;
 
--- The columns that a close changes have fixed sizes, so that InnoDB changes the row in place.
+-- The id and the columns that a close changes have fixed sizes, so that InnoDB searches faster and changes the row in place.
 CREATE TABLE IF NOT EXISTS orders (
-    id              VARBINARY(26)   NOT NULL PRIMARY KEY,
+    id              BINARY(26)      NOT NULL PRIMARY KEY,
     customer_id     VARBINARY(512)  NOT NULL,
     reference       VARBINARY(512)  NULL,
     idempotency_key VARBINARY(1600) NULL,
@@ -48,7 +48,7 @@ CREATE TABLE IF NOT EXISTS orders (
 
 CREATE TABLE IF NOT EXISTS payment_keys (
     id              VARBINARY(64)   NOT NULL PRIMARY KEY,
-    order_id        VARBINARY(26)   NOT NULL,
+    order_id        BINARY(26)      NOT NULL,
     reference       VARBINARY(1024) NULL,
     needs_attention BOOLEAN         NOT NULL,
     KEY payment_keys_by_reference (reference),
@@ -56,7 +56,7 @@ CREATE TABLE IF NOT EXISTS payment_keys (
 ) ENGINE = InnoDB;
 
 CREATE TABLE IF NOT EXISTS events (
-    order_id   VARBINARY(26) NOT NULL,
+    order_id   BINARY(26)    NOT NULL,
     sequence   INT           NOT NULL,
     type       VARCHAR(32)   NOT NULL,
     actor      VARCHAR(16)   NOT NULL,

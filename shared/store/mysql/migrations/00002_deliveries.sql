@@ -12,9 +12,9 @@ INSERT IGNORE INTO sinks (name, position, unwanted_since) VALUES ('webhook', 0, 
 
 -- Events that a sink has taken and not yet delivered. due_at is NULL once one is given up.
 CREATE TABLE IF NOT EXISTS deliveries (
-    id         VARBINARY(26) NOT NULL PRIMARY KEY,
+    id         BINARY(26)    NOT NULL PRIMARY KEY,
     sink       VARBINARY(16) NOT NULL,
-    order_id   VARBINARY(26) NOT NULL,
+    order_id   BINARY(26)    NOT NULL,
     sequence   INT           NOT NULL,
     started_at BIGINT        NOT NULL,
     due_at     BIGINT        NULL,
@@ -27,7 +27,7 @@ CREATE TABLE IF NOT EXISTS deliveries (
 
 -- Finished orders that are past the retention age, and that retention has to look at again.
 CREATE TABLE IF NOT EXISTS spared_orders (
-    order_id VARBINARY(26) NOT NULL PRIMARY KEY,
+    order_id BINARY(26)    NOT NULL PRIMARY KEY,
     sequence INT           NOT NULL,
     due_at   BIGINT        NOT NULL,
     KEY spared_orders_by_due (due_at)
