@@ -21,7 +21,7 @@ import (
 )
 
 // DefaultLimits suit a service that the shop runs nearby.
-var DefaultLimits = provider.Limits{Timeout: 5 * time.Second, Concurrency: 64, PerSecond: 2000}
+var DefaultLimits = provider.Limits{Timeout: 5 * time.Second, Concurrency: 64, PerSecond: 10_000}
 
 // Config holds the LAPSE_GATEWAY_ settings.
 type Config struct {
