@@ -111,7 +111,9 @@ func (f Filter) apply(db *gorm.DB) *gorm.DB {
 		where("id < ?", firstIDAt(f.CreatedBefore))
 	}
 	if f.PaymentReference != "" {
-		db = db.Where("id IN (SELECT k.order_id FROM payment_keys k WHERE k.reference = ? OR k.id = ?)", f.PaymentReference, f.PaymentReference)
+		// With OR, the index of references would not answer alone, and a large store would read one more page from disk.
+		const ownerBy = "SELECT order_id FROM payment_keys WHERE "
+		db = db.Where("id IN (SELECT order_id FROM ("+ownerBy+"reference = ? UNION ALL "+ownerBy+"id = ?) owners)", f.PaymentReference, f.PaymentReference)
 	}
 	if f.NeedsAttention != nil {
 		in := map[bool]string{true: "IN", false: "NOT IN"}[*f.NeedsAttention]

@@ -51,7 +51,7 @@ CREATE TABLE IF NOT EXISTS payment_keys (
     order_id        BINARY(26)      NOT NULL,
     reference       VARBINARY(1024) NULL,
     needs_attention BOOLEAN         NOT NULL,
-    KEY payment_keys_by_reference (reference),
+    KEY payment_keys_by_reference (reference, order_id),
     KEY payment_keys_by_attention (needs_attention)
 ) ENGINE = InnoDB;
 

@@ -24,7 +24,7 @@ CREATE INDEX orders_by_due ON orders (due_at, id) WHERE due_at > 0;
 CREATE TABLE payment_keys (
     id TEXT NOT NULL PRIMARY KEY, order_id TEXT NOT NULL, reference TEXT, needs_attention INTEGER NOT NULL
 ) STRICT, WITHOUT ROWID;
-CREATE INDEX payment_keys_by_reference ON payment_keys (reference) WHERE reference IS NOT NULL;
+CREATE INDEX payment_keys_by_reference ON payment_keys (reference, order_id) WHERE reference IS NOT NULL;
 CREATE INDEX payment_keys_by_attention ON payment_keys (needs_attention) WHERE needs_attention = 1;
 
 CREATE TABLE events (
