@@ -25,7 +25,8 @@ func Tools() (dirs []string, failures error) {
 	return dirs, failures
 }
 
-var chromiumSoftware = software{name: "chromium", debian: []string{"chromium", "fonts-dejavu-core"}, program: "chromium"}
+// Chromium looks for its data beside itself, so chromium-common is unpacked even if the system has it.
+var chromiumSoftware = software{name: "chromium", debian: []string{"chromium", "chromium-common", "fonts-dejavu-core"}, program: "chromium"}
 
 // Chromium returns the path of a Chromium or Chrome: the one that LAPSE_TEST_CHROMIUM names, or one on PATH.
 // If there is none, it installs Debian's.
