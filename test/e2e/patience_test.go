@@ -8,11 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"lapse/test/client"
 	"lapse/test/stack"
 )
-
-var patient = (*client.Client).Patient
 
 // inTime runs steps that have to be done within so many seconds, and allows longer if they were too slow.
 func inTime(t *testing.T, steps func(seconds int64) error) {

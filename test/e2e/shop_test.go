@@ -40,7 +40,7 @@ type shop struct {
 }
 
 func newShop(t *testing.T, s *stack.Stack) shop {
-	return shop{Client: patient(s.Shop), t: t, stack: s, feed: newFeed(), customer: unique("customer")}
+	return shop{Client: s.Shop.Patient(), t: t, stack: s, feed: newFeed(), customer: unique("customer")}
 }
 
 // ownLapse starts a `lapse` with a gateway, for a test that needs other settings or stops the process.
@@ -59,7 +59,7 @@ func (s shop) in(t *testing.T) shop {
 }
 
 // api spreads calls over the instances of the API.
-func (s shop) api(i int) *client.Client { return patient(s.stack.APIs[i%len(s.stack.APIs)].Shop) }
+func (s shop) api(i int) *client.Client { return s.stack.APIs[i%len(s.stack.APIs)].Shop.Patient() }
 
 // stock puts a new product on sale and returns its SKU.
 func (s shop) stock(units int64) string {

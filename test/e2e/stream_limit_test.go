@@ -17,7 +17,7 @@ func TestOneBuyerCannotTakeAllStreams(t *testing.T) {
 		s.stream(buyer, first.ID)
 		s.stream(buyer, second.ID)
 	}
-	_, err := s.buyer().Stream(ctx, first.ID)
+	_, err := s.stack.Shop.As(s.buyer().Token).Stream(ctx, first.ID) // a patient client would wait out the refusal
 	assert.Equal(t, "overloaded", client.Code(err), "another token of the same customer")
 
 	for _, other := range []*client.Client{s.Client, s.As(first.CheckoutToken())} {
