@@ -127,13 +127,16 @@ func addWebhook(description *huma.OpenAPI) {
 	}}}
 }
 
+// description completes the API's description at once, because running requests read its operations and schemas.
+// Only the encoding waits until somebody asks.
 func (s *server) description() http.Handler {
+	description := s.api.OpenAPI()
+	addWebhook(description)
+	addErrorCodes(description)
+	badSamples := addExamples(description)
 	document := sync.OnceValues(func() ([]byte, error) {
-		description := s.api.OpenAPI()
-		addWebhook(description)
-		addErrorCodes(description)
-		if err := addExamples(description); err != nil {
-			return nil, err
+		if badSamples != nil {
+			return nil, badSamples
 		}
 		return json.MarshalIndent(withPlainTypes(description), "", "  ")
 	})
