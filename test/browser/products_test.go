@@ -43,7 +43,7 @@ func (s shop) listing(sku string) client.Listing {
 func openProduct(b *tab, sku string) {
 	b.t.Helper()
 	b.click("[data-section=products]")
-	b.fill("[name=find]", sku)
+	b.fill("main:has(.tabs) [name=find]", sku) // a group's page has such a box too, and may not have gone yet
 	b.seeCount("tbody tr", 1)
 	b.click(`tr[data-id="` + sku + `"] a`)
 	b.see("main:has(.tiles)", sku)
