@@ -97,7 +97,7 @@ func (s *Service) commit(commands []order.Command, options workOptions) (*work, 
 func (s *Service) arm(changes []orders.Change) {
 	var entries []timer.Entry
 	for _, change := range changes {
-		if change.DueAt != 0 && change.DueAt != change.WasDue {
+		if change.NewlyDue() {
 			entries = append(entries, timer.Entry{ID: change.After.ID, At: int64(change.DueAt)})
 		}
 	}

@@ -42,7 +42,7 @@ func (row) TableName() string { return "agenda" }
 func Save(tx *store.Tx, changes []orders.Change) error {
 	byInstant := map[order.Instant][]string{}
 	for _, change := range changes {
-		if change.DueAt != 0 && change.DueAt != change.WasDue {
+		if change.NewlyDue() {
 			byInstant[change.DueAt] = append(byInstant[change.DueAt], change.After.ID)
 		}
 	}

@@ -66,6 +66,10 @@ func Lock(tx *store.Tx, ids, skus, groups []string) (map[string]*order.Holdings,
 		return nil, err
 	}
 	for _, row := range rows {
+		if row.CustomerID == "" {
+			tx.NoteNow(order.Instant(row.Quantity))
+			continue
+		}
 		h := holdings[row.CustomerID]
 		if row.Details == "" {
 			h.Units[row.SKU] += row.Quantity
@@ -83,7 +87,7 @@ func Lock(tx *store.Tx, ids, skus, groups []string) (map[string]*order.Holdings,
 	return holdings, findGroups(tx, holdings)
 }
 
-// holding is an open order, or a purchase.
+// holding is an open order, or a purchase. The row of no customer has the time as its quantity.
 type holding struct {
 	CustomerID string
 	ID         store.ID
@@ -93,8 +97,8 @@ type holding struct {
 	Quantity   int64
 }
 
-// read is one statement, so that an order that is paid meanwhile is counted once. It also asks for the time, in a row
-// of no customer, which saves a round trip while the products are locked.
+// read is one statement, so that an order that is paid meanwhile is counted once. It also asks for the time, which
+// saves a round trip while the products are locked.
 func read(tx *store.Tx, ids, skus, groups []string) (rows []holding, err error) {
 	open := "SELECT customer_id, id, status, details, '' AS sku, 0 AS quantity FROM " + tx.Hinted("orders", "orders_by_deadline") + " WHERE customer_id IN ? AND "
 	query, args := open+orders.Unpaid+" UNION ALL "+open+"filed_as IN ?", []any{ids, ids, []order.Status{order.Waiting, order.Closing}}
@@ -107,12 +111,7 @@ func read(tx *store.Tx, ids, skus, groups []string) (rows []holding, err error) 
 		query, args = query+bought+"sku IN ?", append(args, ids, skus)
 	}
 	err = tx.Raw(query+" UNION ALL SELECT '', NULL, '', '', '', "+tx.Dialect.Now, args...).Scan(&rows).Error
-	return slices.DeleteFunc(rows, func(row holding) bool {
-		if row.CustomerID == "" {
-			tx.NoteNow(order.Instant(row.Quantity))
-		}
-		return row.CustomerID == ""
-	}), err
+	return rows, err
 }
 
 func findGroups(tx *store.Tx, holdings map[string]*order.Holdings) error {

@@ -23,7 +23,7 @@ func Save(tx *store.Tx, changes []orders.Change) (diff store.Diff[order.Transact
 		diff.Add(entries(change.Before), entries(change.After))
 	}
 	err = store.RemoveEach(tx, table, "at = ? AND id = ?", diff.Gone, func(t order.Transaction) []any { return []any{t.At, t.ID} })
-	if err != nil || len(diff.New) == 0 {
+	if err != nil {
 		return diff, err
 	}
 	return diff, store.Insert(tx.Table(table), diff.New)

@@ -72,7 +72,7 @@ func saveLabels(tx *store.Tx, table string, of func(*order.Order) []label, chang
 		diff.Add(of(change.Before), of(change.After))
 	}
 	err := store.RemoveEach(tx, table, "label = ? AND order_id = ?", diff.Gone, func(l label) []any { return []any{l.Label, l.OrderID} })
-	if err != nil || len(diff.New) == 0 {
+	if err != nil {
 		return err
 	}
 	return store.Insert(tx.Table(table), diff.New)

@@ -21,6 +21,9 @@ type Change struct {
 	WasDue, DueAt order.Instant
 }
 
+// NewlyDue reports whether the change has set an instant, which the agenda and the timer must both get.
+func (c Change) NewlyDue() bool { return c.DueAt != 0 && c.DueAt != c.WasDue }
+
 // Lock locks the orders that exist, in id order, and adds them to the set.
 func (set Set) Lock(tx *store.Tx, ids []string, wait store.Wait) ([]*order.Order, error) {
 	rows, err := store.Lock(tx, table, store.IDs(ids), wait)

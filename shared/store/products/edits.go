@@ -2,7 +2,6 @@ package products
 
 import (
 	"context"
-	"encoding/json"
 
 	"lapse/shared/order"
 	"lapse/shared/store"
@@ -102,7 +101,7 @@ func LastVersions(tx *store.Tx, skus []string) (map[string]int, error) {
 	err := tx.From("product_edits", store.Primary).Select("*").Where("id IN ?", ids).Find(&rows).Error
 	for i := 0; i < len(rows) && err == nil; i++ {
 		var edit order.Edit
-		err = json.Unmarshal([]byte(rows[i].Data), &edit)
+		err = store.FromJSON(rows[i].Data, &edit)
 		versions[edit.SKU] = edit.Version
 	}
 	return versions, err
@@ -141,7 +140,7 @@ func History(ctx context.Context, s *store.Store, sku string, before int64, limi
 	entries := make([]Entry, len(rows))
 	for i := 0; i < len(rows) && err == nil; i++ {
 		entries[i].ID = rows[i].ID
-		err = json.Unmarshal([]byte(rows[i].Data), &entries[i].Edit)
+		err = store.FromJSON(rows[i].Data, &entries[i].Edit)
 	}
 	return entries, err
 }
