@@ -87,10 +87,10 @@ func follow(ctx context.Context, s *stack.Stack, settled *atomic.Bool) (events [
 }
 
 func TestSoakFeedUnderLoad(t *testing.T) {
-	if !soaking() {
+	if !harness.Soaking() {
 		t.Parallel()
 	}
-	orders, r := sized(240, 50_000), newReceiver(t)
+	orders, r := harness.ShortOrFull(240, 50_000), newReceiver(t)
 	s := stack.Services(t, 2, 2, r.env()).Patient()
 	db := harness.OpenMySQL(t, s.DatabaseURL)
 	var settled atomic.Bool
@@ -100,7 +100,7 @@ func TestSoakFeedUnderLoad(t *testing.T) {
 		read, err = follow(t.Context(), s, &settled)
 		return err
 	})
-	buyers.SetLimit(sized(16, 64))
+	buyers.SetLimit(harness.ShortOrFull(16, 64))
 	for i := range orders {
 		buyers.Go(func() error { return live(t.Context(), s, i) })
 	}
@@ -128,11 +128,11 @@ func TestSoakFeedUnderLoad(t *testing.T) {
 }
 
 func TestSoakReceiverOutage(t *testing.T) {
-	if !soaking() {
+	if !harness.Soaking() {
 		t.Parallel()
 	}
 	const concurrency, window = 32, 1024
-	outage, orders := sized(3*time.Second, time.Minute), sized(90, 6000)
+	outage, orders := harness.ShortOrFull(3*time.Second, time.Minute), harness.ShortOrFull(90, 6000)
 	r := newReceiver(t)
 	s := stack.Services(t, 1, 1, r.env()).Patient()
 	db := harness.OpenMySQL(t, s.DatabaseURL)

@@ -5,7 +5,6 @@ import (
 	"flag"
 	"log"
 	"net/url"
-	"os"
 	"strings"
 	"testing"
 
@@ -22,15 +21,6 @@ func TestMain(m *testing.M) {
 		log.Fatal(err)
 	}
 	m.Run()
-}
-
-func soaking() bool { return os.Getenv("LAPSE_TEST_SOAK") == "1" }
-
-func sized[T any](short, full T) T {
-	if soaking() {
-		return full
-	}
-	return short
 }
 
 // scanning spares a test the broker's queues where the timer is not its subject.

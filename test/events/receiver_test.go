@@ -17,6 +17,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lapse/test/client"
+	"lapse/test/harness"
 	"lapse/test/stack"
 )
 
@@ -123,5 +124,5 @@ func (r *receiver) await(t *testing.T, eventIDs ...string) {
 	require.EventuallyWithT(t, func(c *assert.CollectT) {
 		missing = slices.DeleteFunc(missing, func(id string) bool { return r.body(id) != "" })
 		assert.Empty(c, missing[:min(len(missing), 10)], "%d events have not arrived", len(missing))
-	}, sized(stack.Patience, 3*stack.Patience), stack.Poll)
+	}, harness.ShortOrFull(stack.Patience, 3*stack.Patience), stack.Poll)
 }

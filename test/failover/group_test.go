@@ -28,13 +28,13 @@ func tradeThroughFaults(t *testing.T, group *servers.Group) {
 	s := &site{t: t, group: group, primary: group.Members[0], balancer: newBalancer(t, hostOf(t, group.Members[0].URL))}
 	receiver := newReceiver(t)
 	settings, plan, changes := stack.Env{"LAPSE_DATABASE_URL": group.URL}, faults[:1], 1
-	if soaking {
+	if harness.Soaking() {
 		s.brokers = harness.StartRabbitMQCluster(t, 3)
 		settings["LAPSE_AMQP_URL"] = strings.Join([]string{s.brokers[0].URL, s.brokers[1].URL, s.brokers[2].URL}, ",")
 		chosen := regexp.MustCompile(os.Getenv("LAPSE_TEST_FAULT"))
 		plan = slices.DeleteFunc(slices.Clone(faults), func(f fault) bool { return !chosen.MatchString(f.name) })
 		require.NotEmpty(t, plan, "LAPSE_TEST_FAULT")
-		changes = numberFromEnv(t, "LAPSE_TEST_FAILOVERS", 30)
+		changes = harness.NumberFromEnv(t, "LAPSE_TEST_FAILOVERS", 30)
 	}
 	// One API and one consumer know all the members. The other two know only the balancer.
 	lapse := stack.Services(t, 1, 1, settings, receiver.settings)
@@ -49,7 +49,7 @@ func tradeThroughFaults(t *testing.T, group *servers.Group) {
 		next.strike(s)
 		s.must(group.Heal())
 		s.awaitTrade()
-		if soaking { // a member that has just come back must be fit to lead, too
+		if harness.Soaking() { // a member that has just come back must be fit to lead, too
 			s.switchPrimary()
 		}
 		t.Logf("%s: whole again after %s, with %d changes of primary so far", next.name, time.Since(began).Round(time.Second), s.changes)

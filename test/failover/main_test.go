@@ -4,10 +4,7 @@
 package failover_test
 
 import (
-	"cmp"
 	"net/url"
-	"os"
-	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -16,16 +13,6 @@ import (
 
 	"lapse/test/stack"
 )
-
-var soaking = os.Getenv("LAPSE_TEST_SOAK") == "1"
-
-func numberFromEnv(t *testing.T, name string, fallback int) int {
-	t.Helper()
-	number, err := strconv.Atoi(cmp.Or(os.Getenv(name), strconv.Itoa(fallback)))
-	require.NoError(t, err, name)
-	require.Positive(t, number, name)
-	return number
-}
 
 // await polls on the caller's goroutine, so the condition may itself fail the test.
 func await(t *testing.T, what string, condition func() bool) {

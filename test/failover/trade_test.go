@@ -16,6 +16,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"lapse/test/client"
+	"lapse/test/harness"
 	"lapse/test/stack"
 )
 
@@ -48,7 +49,7 @@ func startTrade(t *testing.T, s *stack.Stack, r *receiver) *trade {
 	for _, api := range s.APIs {
 		tr.shops = append(tr.shops, api.Shop)
 	}
-	pause := time.Second * time.Duration(buyersPerAPI*len(s.APIs)) / time.Duration(numberFromEnv(t, "LAPSE_TEST_RATE", 100))
+	pause := time.Second * time.Duration(buyersPerAPI*len(s.APIs)) / time.Duration(harness.NumberFromEnv(t, "LAPSE_TEST_RATE", 100))
 	var readers sync.WaitGroup
 	readers.Go(tr.followFeed)
 	for api := range tr.shops {

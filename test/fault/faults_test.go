@@ -92,8 +92,8 @@ func planFaults(size runSize) []fault {
 	}
 	plan := make([]fault, size.faults)
 	for place, i := range random.Perm(size.faults) {
-		plan[place] = fault{kinds[i], 1 + place*size.orders/size.faults, shortOrFull(time.Second, time.Second/4) + between(random, 0, 3*time.Second/2), random.IntN(2)}
-		if soaking && kinds[i].name == "SIGSTOP" && random.IntN(25) == 0 {
+		plan[place] = fault{kinds[i], 1 + place*size.orders/size.faults, harness.ShortOrFull(time.Second, time.Second/4) + between(random, 0, 3*time.Second/2), random.IntN(2)}
+		if harness.Soaking() && kinds[i].name == "SIGSTOP" && random.IntN(25) == 0 {
 			plan[place].length = 16 * time.Second // outlasts heartbeats, database sessions and claims on provider work
 		}
 	}

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"lapse/test/client"
+	"lapse/test/harness"
 	"lapse/test/simulator"
 	"lapse/test/stack"
 )
@@ -35,7 +36,7 @@ const (
 )
 
 // createsInFlight slows the load to what the machine can take. Among too many, a client's every try can be refused.
-var createsInFlight = shortOrFull(32, 512)
+var createsInFlight = harness.ShortOrFull(32, 512)
 
 // load is a shop and its buyers. It keeps what each was told, and follows the event feed meanwhile.
 type load struct {

@@ -4,8 +4,6 @@ package fault_test
 
 import (
 	"flag"
-	"os"
-	"strconv"
 	"testing"
 	"time"
 
@@ -15,33 +13,12 @@ import (
 	"lapse/test/stack"
 )
 
-var soaking = os.Getenv("LAPSE_TEST_SOAK") == "1"
-
 func TestMain(m *testing.M) {
 	// These tests mostly wait, so more of them can run together than there are cores. -parallel still overrides it.
 	if err := flag.Set("test.parallel", "16"); err != nil {
 		panic(err)
 	}
 	m.Run()
-}
-
-func shortOrFull[T any](short, full T) T {
-	if soaking {
-		return full
-	}
-	return short
-}
-
-func numberFromEnv(t *testing.T, name string, fallback int) int {
-	t.Helper()
-	text := os.Getenv(name)
-	if text == "" {
-		return fallback
-	}
-	number, err := strconv.Atoi(text)
-	require.NoError(t, err, name)
-	require.Positive(t, number, name)
-	return number
 }
 
 // await polls on the caller's goroutine, so the condition may itself fail the test.

@@ -110,7 +110,7 @@ func TestSoakDeadlinesOutlastAStoppedBroker(t *testing.T) {
 	assert.Equal(t, codeWhileUp, codeWhileDown, "a late payment's answer depends on the timer")
 	assert.Equal(t, eventsWhileUp, eventsWhileDown)
 
-	time.Sleep(max(time.Until(orders[0].ExpiresAt), time.Until(stopped.Add(shortOrFull(0, 15*time.Second)))))
+	time.Sleep(max(time.Until(orders[0].ExpiresAt), time.Until(stopped.Add(harness.ShortOrFull(0, 15*time.Second)))))
 	require.Positive(t, units(t, s.Shop, plentiful[0]).Held, "the orders did not wait for the broker")
 	server.Start()
 	for _, closed := range awaitCloses(t, s.Shop, orders...) {
@@ -178,7 +178,7 @@ func TestSoakDeadlineOutlastsADatabaseOutage(t *testing.T) {
 	}
 	began := time.Now()
 	cpuBefore, linesBefore := effort()
-	time.Sleep(shortOrFull(8*time.Second, time.Minute))
+	time.Sleep(harness.ShortOrFull(8*time.Second, time.Minute))
 	queues := broker{t, s.AMQPURL}
 	await(t, "the broker keeps the deadline", func() bool { return queues.held() > 0 })
 	cpu, lines := effort()
@@ -274,7 +274,7 @@ func TestSoakEveryStoredOrderClosesDespiteKills(t *testing.T) {
 	killing.Go(func() {
 		defer killsOver.Store(true)
 		random := rand.New(rand.NewPCG(1, 1))
-		for i := range shortOrFull(4, 30) {
+		for i := range harness.ShortOrFull(4, 30) {
 			p := []*stack.Process{s.APIs[0], s.Consumers[0]}[i%2].WaitReady()
 			time.Sleep(between(random, 300*time.Millisecond, time.Second))
 			p.Kill()

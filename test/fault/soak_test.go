@@ -29,12 +29,12 @@ type runSize struct {
 
 func chooseSize(t *testing.T) runSize {
 	return runSize{
-		seed:        numberFromEnv(t, "LAPSE_TEST_SEED", 1),
-		orders:      numberFromEnv(t, "LAPSE_TEST_ORDERS", shortOrFull(400, 200_000)),
-		faults:      numberFromEnv(t, "LAPSE_TEST_FAULTS", shortOrFull(len(faultKinds), 200)),
-		perSecond:   numberFromEnv(t, "LAPSE_TEST_RATE", shortOrFull(40, 1000)),
-		busy:        numberFromEnv(t, "LAPSE_TEST_BUSY", 60),
-		longestHold: shortOrFull(5, 12),
+		seed:        harness.NumberFromEnv(t, "LAPSE_TEST_SEED", 1),
+		orders:      harness.NumberFromEnv(t, "LAPSE_TEST_ORDERS", harness.ShortOrFull(400, 200_000)),
+		faults:      harness.NumberFromEnv(t, "LAPSE_TEST_FAULTS", harness.ShortOrFull(len(faultKinds), 200)),
+		perSecond:   harness.NumberFromEnv(t, "LAPSE_TEST_RATE", harness.ShortOrFull(40, 1000)),
+		busy:        harness.NumberFromEnv(t, "LAPSE_TEST_BUSY", 60),
+		longestHold: harness.ShortOrFull(5, 12),
 	}
 }
 

@@ -30,20 +30,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"lapse/test/client"
+	"lapse/test/harness"
 	"lapse/test/harness/servers"
 	"lapse/test/stack"
 )
 
 const lines = 100
-
-var soaking = os.Getenv("LAPSE_TEST_SOAK") == "1"
-
-func sized(short, full int) int {
-	if soaking {
-		return full
-	}
-	return short
-}
 
 // start runs a service with its manifest's settings for memory, and checks its peak when the test ends.
 func start(t *testing.T, service string, add func(...stack.Env) *stack.Process, settings ...stack.Env) *stack.Process {
@@ -57,7 +49,7 @@ func start(t *testing.T, service string, add func(...stack.Env) *stack.Process, 
 
 	process := add(append(settings, stack.Env{"GOMEMLIMIT": string(goal[1])})...).WaitReady()
 	t.Cleanup(func() {
-		if soaking { // the short loads show only that the bounds act
+		if harness.Soaking() { // the short loads show only that the bounds act
 			peak := process.PeakMemory() >> 20
 			t.Logf("%s peaked at %d MiB of %d", service, peak, allowed)
 			assert.Less(t, peak, int64(allowed), "MiB; the race detector takes several times as much, so use RACE=false")
@@ -94,7 +86,7 @@ func TestSoakMemory(t *testing.T) {
 		require.NoError(t, err)
 		s.largest.Items = append(s.largest.Items, client.Line{SKU: sku, Quantity: 1})
 	}
-	s.orders = make([]string, sized(40, 1200))
+	s.orders = make([]string, harness.ShortOrFull(40, 1200))
 	each(t, len(s.orders), 4, func(i int) error {
 		created, err := s.Shop.Create(t.Context(), s.largest)
 		s.orders[i] = created.ID
@@ -128,7 +120,7 @@ func (s *shop) deliverWebhooks(t *testing.T) {
 
 func (s *shop) readPages(t *testing.T) {
 	api := s.api(t).Shop.Patient()
-	readers := sized(2, 16)
+	readers := harness.ShortOrFull(2, 16)
 	each(t, readers, readers, func(reader int) error {
 		path, limit := "/v1/events", "1000"
 		if reader%2 == 1 {
@@ -187,7 +179,7 @@ func (s *shop) sendSlowBodies(t *testing.T) {
 	create, callback := unfinished(s.head("POST /v1/orders"), 64<<10), unfinished(s.head("POST /v1/callbacks/gateway"), 128<<10)
 	stack.Promptly(t, func() error { // bodies time out, and then make room
 		var refused atomic.Int64
-		count := sized(600, 3000)
+		count := harness.ShortOrFull(600, 3000)
 		each(t, count, count, func(i int) error {
 			conn, err := send(t, api, []string{create, create, callback}[i%3])
 			if err != nil {
@@ -215,7 +207,7 @@ func (s *shop) openStreams(t *testing.T) {
 	api := s.api(t)
 	small, err := s.Shop.Create(t.Context(), client.NewOrder{CustomerID: "bob", Amount: 1, Currency: "EUR"})
 	require.NoError(t, err)
-	count := sized(100, 19_000) // close to the most that an API takes, and within a common limit on open files
+	count := harness.ShortOrFull(100, 19_000) // close to the most that an API takes, and within a common limit on open files
 	var open sync.WaitGroup
 	open.Add(count)
 	var cancelling errgroup.Group
@@ -271,7 +263,7 @@ func (s *shop) crowd(t *testing.T) {
 	api := s.api(t)
 	body, err := json.Marshal(s.largest)
 	require.NoError(t, err)
-	count := sized(20, 2048)
+	count := harness.ShortOrFull(20, 2048)
 	for _, request := range []func(i int) string{
 		func(i int) string { return s.head("GET /v1/orders/"+s.orders[i%len(s.orders)]) + "\r\n" },
 		func(int) string {

@@ -3,7 +3,6 @@ package timer_test
 import (
 	"errors"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -123,7 +122,7 @@ func TestSoakLadderLosesNothingWhenABrokerIsKilled(t *testing.T) {
 	t.Parallel()
 	var nodes []*harness.Server
 	spread := 5 * time.Second
-	if os.Getenv("LAPSE_TEST_SOAK") == "1" {
+	if harness.Soaking() {
 		nodes, spread = harness.StartRabbitMQCluster(t, 3), 10*time.Second
 	} else {
 		nodes = append(nodes, harness.StartRabbitMQ(t))

@@ -3,7 +3,6 @@ package upgrade
 import (
 	"context"
 	"database/sql"
-	"os"
 	"path/filepath"
 	"testing"
 
@@ -198,7 +197,7 @@ func must[T any](value T, err error) func(testing.TB) T {
 
 func skipUnlessSoaking(t *testing.T) {
 	t.Helper()
-	if os.Getenv("LAPSE_TEST_SOAK") == "" {
+	if !harness.Soaking() {
 		t.Skip("takes minutes: set LAPSE_TEST_SOAK=1")
 	}
 }
