@@ -17,25 +17,36 @@ import (
 
 var notInFileName = regexp.MustCompile(`[^A-Za-z0-9]+`)
 
-// profile starts a CPU profile of each of Lapse's services, if -profile asks for them. A profile's length is
-// fixed at its start, so the returned function waits for that to pass. A later run replaces the file.
+// profile starts a CPU profile of each of Lapse's services, and a count of MySQL's statements, if -profile asks for them.
+// A profile's length is fixed at its start, so the returned function waits for that to pass. A later run replaces the files.
 func (in *instance) profile(phase string, length time.Duration) (wait func()) {
 	s := in.session
 	if s.profileDir == "" || !in.isLapse() {
 		return func() {}
 	}
+	save := func(subject, extension string, read func() ([]byte, error)) error {
+		data, err := read()
+		if err != nil {
+			return err
+		}
+		name := notInFileName.ReplaceAllString(s.scenario+"-"+phase+"-"+in.name+"-"+subject, "-") + extension
+		return errors.Join(os.MkdirAll(s.profileDir, 0o755), os.WriteFile(filepath.Join(s.profileDir, name), data, 0o644))
+	}
 	var group errgroup.Group
 	for _, service := range in.services {
 		group.Go(func() error {
-			profile, err := service.admin.get(fmt.Sprintf("/debug/pprof/profile?seconds=%.0f", math.Ceil(length.Seconds())))
-			if err != nil {
-				return err
-			}
-			name := notInFileName.ReplaceAllString(s.scenario+"-"+phase+"-"+in.name+"-"+service.name, "-") + ".pprof"
-			return errors.Join(os.MkdirAll(s.profileDir, 0o755), os.WriteFile(filepath.Join(s.profileDir, name), profile, 0o644))
+			return save(service.name, ".pprof", func() ([]byte, error) {
+				return service.admin.get(fmt.Sprintf("/debug/pprof/profile?seconds=%.0f", math.Ceil(length.Seconds())))
+			})
 		})
 	}
-	return func() { s.note(group.Wait()) }
+	counted := in.name != lapseSQLite && in.countStatements() == nil // MariaDB cannot
+	return func() {
+		if counted {
+			s.note(save("statements", ".txt", in.listStatements))
+		}
+		s.note(group.Wait())
+	}
 }
 
 // metric sums the series of a metric whose labels contain the text.

@@ -65,7 +65,7 @@ func parseArguments() (*options, []scenario, error) {
 	})
 	flag.TextVar(&o.only, "only", regexp.MustCompile(""), "a `regexp` that chooses endpoints, timers, or the phases that are listed above")
 	flag.StringVar(&o.chartFile, "chart", "", "write the ratios of peers to this SVG `file`")
-	flag.StringVar(&o.profileDir, "profile", "", "write CPU profiles of Lapse in each phase to this `directory`; it slows Lapse a little")
+	flag.StringVar(&o.profileDir, "profile", "", "write CPU profiles of Lapse and its statements in each phase to this `directory`; it slows Lapse a little")
 	flag.StringVar(&o.pluginURL, "plugin", "", "AMQP `URL` of a scratch virtual host with the delayed message exchange, for timers")
 	flag.IntVar(&o.providerConcurrency, "provider-concurrency", 0, "calls at once that Lapse may make, for providers and refunds (default 64)")
 	flag.IntVar(&o.providerRate, "provider-rate", 0, "calls a second that it may make (default 10000 to the gateway, 100 to Stripe)")
