@@ -89,9 +89,10 @@ const english, chinese = "en-US,en", "zh-CN,zh"
 // tab is one visitor, with cookies and storage of their own. An uncaught exception or a breach of
 // the Content-Security-Policy fails the test.
 type tab struct {
-	t      *testing.T
-	ctx    context.Context
-	device device
+	t         *testing.T
+	ctx       context.Context
+	device    device
+	languages string
 	// lastInput is the time that the latest gesture carried. See nextInput.
 	lastInput time.Time
 }
@@ -100,7 +101,7 @@ func newTab(t *testing.T, d device, languages string) *tab {
 	t.Helper()
 	ctx, closeTab := chromedp.NewContext(sharedBrowser(t), chromedp.WithNewBrowserContext(), chromedp.WithNewWindow(true))
 	require.NoError(t, chromedp.Do(ctx))
-	b := &tab{t: t, ctx: ctx, device: d}
+	b := &tab{t: t, ctx: ctx, device: d, languages: languages}
 
 	messages := chromedp.Console(ctx)
 	var watcher sync.WaitGroup
@@ -240,10 +241,11 @@ func (b *tab) downloadAfter(action func()) string {
 }
 
 // checkLayout checks that the page needs no sideways scrolling on any device, and that no control is cut off.
-// If LAPSE_TEST_SCREENSHOTS names a directory, it saves a picture of each there.
+// If LAPSE_TEST_SCREENSHOTS names a directory, it saves a picture of each there, as name-language-device.png.
 func (b *tab) checkLayout(name string) {
 	b.t.Helper()
 	b.seeCount(".empty > .spinner", 0)
+	name += "-" + b.languages[:2]
 	for _, d := range devices {
 		b.resize(d)
 		width := until[int64](b, "the window of a "+d.name, fmt.Sprintf(
@@ -252,8 +254,17 @@ func (b *tab) checkLayout(name string) {
 		assert.Empty(b.t, must(b, chromedp.Evaluate[[]string](visible(".button, input")+
 			`.filter(e => e.getBoundingClientRect().right > innerWidth).map(e => e.outerHTML)`)), "cut off in %s on a %s", name, d.name)
 		if directory := os.Getenv("LAPSE_TEST_SCREENSHOTS"); directory != "" {
-			require.NoError(b.t, os.WriteFile(filepath.Join(directory, name+"-"+d.name+".png"), must(b, chromedp.FullScreenshot(100)), 0o644))
+			require.NoError(b.t, os.WriteFile(filepath.Join(directory, name+"-"+d.name+".png"), b.picture(), 0o644))
 		}
 	}
 	b.resize(b.device)
+}
+
+// picture is of the whole page, or of the window if a dialog covers that.
+func (b *tab) picture() []byte {
+	b.t.Helper()
+	if must(b, chromedp.Evaluate[bool](`document.querySelector("dialog") !== null`)) {
+		return must(b, chromedp.CaptureScreenshot())
+	}
+	return must(b, chromedp.FullScreenshot(100))
 }

@@ -196,6 +196,10 @@ func TestComingBackFromAProvider(t *testing.T) {
 	other.see(".notice", "No payment has been confirmed yet")
 	other.seeCount("button", 0)
 	other.checkLayout("checkout-read-only")
+	inChinese := newTab(t, phone, chinese)
+	inChinese.visit(back)
+	inChinese.see(".notice", "尚未确认到账")
+	inChinese.checkLayout("checkout-read-only")
 
 	// A payment app opens the way back in a new tab, which has none of the first one's session.
 	a.comeBack()

@@ -61,7 +61,7 @@ func (r reader) changes(t *testing.T, s shop) {
 	dollars := r.say("$", "US$")
 	b.see(".receipt", "2 × "+dollars+"15.00", postage+" "+dollars+"5.00", coupon+" -"+dollars+"0.05", "34.95")
 	b.see("[data-action=pay]", "34.95")
-	b.checkLayout("checkout-itemised-" + r.name)
+	b.checkLayout("checkout-itemised")
 
 	b.click("[data-action=cancel]")
 	b.see("dialog")
@@ -74,7 +74,7 @@ func (r reader) changes(t *testing.T, s shop) {
 	_, err = s.Shop.Change(t.Context(), o.ID, client.OrderChange{Adjustments: []client.Adjustment{{Name: coupon, Amount: -1500}}})
 	require.NoError(t, err)
 	b.see("[data-action=pay]", r.say("Confirm", "确认订单"))
-	b.checkLayout("checkout-free-" + r.name)
+	b.checkLayout("checkout-free")
 	b.doubleClick("[data-action=pay]")
 	b.see("[data-state=paid]", r.say("Order confirmed", "订单已确认"))
 	assert.Equal(t, client.Paid, s.read(o.ID).Status)
@@ -107,11 +107,11 @@ func (r reader) refunds(t *testing.T, s shop, stripe simulator.Simulator) {
 	refund(client.NewRefund{}, order.RefundFailed)
 	b.see(".refunds .warn", r.say("did not go through", "退款未成功"))
 	assert.NotContains(t, b.see("main"), "a private note")
-	b.checkLayout("checkout-refunds-" + r.name)
+	b.checkLayout("checkout-refunds")
 	settle()
 	b.see("[data-state=refunded]", "118.00")
 	b.seeCount(".refunds .good", 2)
-	b.checkLayout("checkout-refunded-" + r.name)
+	b.checkLayout("checkout-refunded")
 }
 
 // lastUnit is a product with a waiting list, and returns what joins it.
@@ -140,7 +140,7 @@ func (r reader) line(t *testing.T, s shop) {
 	b.visit(second.CheckoutURL)
 	b.see(".place", "2")
 	b.seeCount("[data-action=pay], .countdown", 0)
-	b.checkLayout("checkout-waiting-" + r.name)
+	b.checkLayout("checkout-waiting")
 	if r.device == desktop {
 		b.click("[data-action=notify]")
 	}
@@ -168,18 +168,18 @@ func (r reader) line(t *testing.T, s shop) {
 	b.see("[data-action=pay]", "32.00")
 	b.see(".countdown")
 	assert.Regexp(t, "^"+yourTurn, must(b, chromedp.Evaluate[string](`document.title`)))
-	b.checkLayout("checkout-offered-" + r.name)
+	b.checkLayout("checkout-offered")
 }
 
 func (r reader) draw(t *testing.T, s shop) {
 	o := lastUnit(s, r.say("Front row seat", "前排座位"), time.Now().Add(30*time.Minute))()
 	b := r.open(t, o)
 	b.see("[data-state=waiting]", r.say("You are in the draw", "您已参与抽签"))
-	b.checkLayout("checkout-draw-" + r.name)
+	b.checkLayout("checkout-draw")
 
 	short := s.create(client.NewOrder{Items: []client.Line{{SKU: o.Items[0].SKU, Quantity: 1}}, Wait: 1})
 	b.visit(short.CheckoutURL)
 	b.see("[data-state=not_served]", r.say("Your turn did not come", "未能排到"))
 	assert.Equal(t, "https://shop.example/?from=checkout", b.href(".headline [data-action=return]"))
-	b.checkLayout("checkout-not-served-" + r.name)
+	b.checkLayout("checkout-not-served")
 }

@@ -225,7 +225,7 @@ func TestTheReferenceHasEveryCall(t *testing.T) {
 	b = newTab(t, phone, chinese)
 	b.visit(s.URL + "/docs")
 	b.see("#start", "API 密钥")
-	b.checkTopOfLayout("docs-zh")
+	b.checkTopOfLayout("docs")
 }
 
 // checkTopOfLayout is checkLayout for a page that is too long for a picture.

@@ -103,6 +103,7 @@ func TestVerdicts(t *testing.T) {
 		verdict := "[data-verdict=" + c.kind + "]"
 		search(inEnglish, c.order.ID)
 		inEnglish.see(verdict, c.english...)
+		inEnglish.checkLayout("console-" + c.name)
 		search(inChinese, c.order.ID)
 		inChinese.see(verdict, c.chinese...)
 		inChinese.checkLayout("console-" + c.name)
@@ -115,6 +116,9 @@ func TestVerdicts(t *testing.T) {
 	b.see("[data-list=money] tr", owed.ID, "Refund failed CN¥12.80 Refund failed CN¥12.80 CN¥25.60")
 	b.see("[data-owed]", "Customers are owed CN¥25.60")
 	b.checkLayout("console-attention-kinds")
+	inChinese.click("[data-section=attention]")
+	inChinese.see("[data-owed]", "共需向客户退还 ¥25.60")
+	inChinese.checkLayout("console-attention-kinds")
 
 	open(b, owed)
 	b.click("[data-action=resolve]")
