@@ -45,13 +45,12 @@ func (b *tab) href(selector string) string {
 
 func proxyAnswers(t *testing.T, s shop) {
 	proxy := s.newFront()
-	b := newTab(t, tablet, english)
-	for _, fault := range []frontFault{
-		answering(http.StatusNotFound, "text/html", "<h1>Not found</h1>"),
-		answering(http.StatusForbidden, "application/json", `{"code": "blocked", "message": "no route"}`),
-		answering(http.StatusOK, "text/html", "<h1>Welcome to the hotel's network</h1>"),
+	for d, fault := range map[device]frontFault{
+		phone:   answering(http.StatusNotFound, "text/html", "<h1>Not found</h1>"),
+		tablet:  answering(http.StatusForbidden, "application/json", `{"code": "blocked", "message": "no route"}`),
+		desktop: answering(http.StatusOK, "text/html", "<h1>Welcome to the hotel's network</h1>"),
 	} {
-		order := s.create(client.NewOrder{})
+		b, order := newTab(t, d, english), s.create(client.NewOrder{})
 		proxy.fail(fault)
 		b.visit(proxy.link(order.CheckoutURL))
 		b.see("[role=alert]", "The server cannot be reached")

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -31,7 +32,7 @@ func TestConsole(t *testing.T) {
 	inParallel(t, stack.Standalone(t).Patient(), map[string]func(*testing.T, shop){
 		"sign in and out": signInAndOut,
 		"search":          searchByAnything,
-		"actions":         actOnOrders,
+		"actions":         onEveryDevice(actOnOrders),
 	})
 }
 
@@ -92,14 +93,13 @@ func searchByAnything(t *testing.T, s shop) {
 	b.checkLayout("console-orders")
 }
 
-func actOnOrders(t *testing.T, s shop) {
+func actOnOrders(t *testing.T, s shop, d device) {
 	kept, dropped := s.create(client.NewOrder{}), s.create(client.NewOrder{})
-	b := newTab(t, desktop, english)
+	b := newTab(t, d, english)
 	s.signIn(b)
 	search(b, kept.ID)
 	b.see("[data-verdict=unpaid]")
 	b.see("[data-type='order.created']", "by the shop")
-	b.checkLayout("console-unpaid")
 
 	b.click("[data-action=extend]")
 	b.fill("[name=minutes]", "20")
@@ -111,10 +111,12 @@ func actOnOrders(t *testing.T, s shop) {
 	require.NoError(t, err)
 	b.see("[data-type='order.updated']", "CN¥128.00 → CN¥99.00")
 	b.click("[data-action=mark-paid]")
-	b.fill("[name=reference]", "transfer-88")
+	b.fill("[name=reference]", "transfer-88-"+d.name)
 	b.click(confirm)
-	b.see("[data-type='order.paid']", "transfer-88")
-	b.click("[data-action=complete]")
+	b.see("[data-type='order.paid']", "transfer-88-"+d.name)
+	b.doubleClick("[data-action=complete]")
+	b.see(confirm + ":not([aria-busy])")
+	require.Equal(t, client.Paid, s.read(kept.ID).Status)
 	b.click(confirm)
 	b.see("[data-verdict=completed]")
 	assert.Equal(t, client.Completed, s.read(kept.ID).Status)
@@ -125,11 +127,11 @@ func actOnOrders(t *testing.T, s shop) {
 	b.see("[data-verdict=never_started]", "no payment was started", "was cancelled")
 	assert.Equal(t, "cancelled", s.read(dropped.ID).CloseReason)
 
-	_, err = s.Shop.MarkPaid(t.Context(), dropped.ID, "transfer-89")
+	_, err = s.Shop.MarkPaid(t.Context(), dropped.ID, "transfer-89-"+d.name)
 	require.Equal(t, "order_closed", client.Code(err))
 	b.see("[data-verdict=refund_yourself]", "The customer is owed CN¥128.00", "taken outside Lapse")
 	b.click("[data-concern=refund_yourself] [data-action=refund]")
-	b.fill("dialog [name=reference]", "transfer-back-89")
+	b.fill("dialog [name=reference]", "transfer-back-89-"+d.name)
 	b.click(confirm)
 	b.see("[data-verdict=refunded]", "CN¥128.00 was refunded")
 	assert.False(t, s.read(dropped.ID).NeedsAttention)
@@ -227,9 +229,9 @@ func TestFailedWebhooks(t *testing.T) {
 		return page.Data
 	}
 	row := func(order client.Order) string { return `[data-list=failed] tr:has([href$="` + order.ID + `"]) ` }
-	for _, d := range devices {
+	for _, r := range []reader{{"zh", chinese, phone}, {"en", english, tablet}, {"zh", chinese, desktop}} {
 		mended.Store(false)
-		wanted := s.create(client.NewOrder{Reference: "SO-" + d.name})
+		wanted := s.create(client.NewOrder{Reference: "SO-" + r.device.name})
 		unwanted, contested := s.create(client.NewOrder{}), s.create(client.NewOrder{})
 		// A delivery is given up after three days, which the test skips.
 		require.EventuallyWithT(t, func(c *assert.CollectT) {
@@ -238,20 +240,23 @@ func TestFailedWebhooks(t *testing.T) {
 			assert.Len(c, failed(c), 3)
 		}, stack.Patience, stack.Poll)
 
-		b := newTab(t, d, chinese)
+		b := newTab(t, r.device, r.languages)
 		b.useDarkTheme()
 		s.signIn(b)
-		b.see("[data-section=attention]", "待处理", "3")
+		b.see("[data-section=attention]", r.say("Attention", "待处理"), "3")
 		b.click("[data-section=attention]")
-		b.see(row(wanted), "order.created", wanted.Reference, wanted.CustomerID, "年", "500")
+		b.see(row(wanted), "order.created", wanted.Reference, wanted.CustomerID, r.say(strconv.Itoa(wanted.CreatedAt.Local().Year()), "年"), "500")
 		b.checkLayout("console-deliveries")
 
 		// A colleague sends it again while the dialog is open.
 		b.click(row(contested) + "[data-action=discard]")
+		b.see("dialog")
+		b.checkLayout("console-discard")
 		resent := failed(t)[2]
 		require.NoError(t, s.Shop.Resend(t.Context(), resent.ID))
-		assert.Contains(t, b.toastAfter(func() { b.click(confirm) }), "已发生变化")
+		assert.Contains(t, b.toastAfter(func() { b.click(confirm) }), r.say("has changed", "已发生变化"))
 		b.see("[data-list=pending]", contested.ID)
+		b.checkLayout("console-deliveries-pending")
 
 		// The second tap comes once the next row has moved up.
 		mended.Store(true)
@@ -261,7 +266,7 @@ func TestFailedWebhooks(t *testing.T) {
 		b.tapAt(at, hasty)
 		b.click(row(unwanted) + "[data-action=discard]")
 		b.click(confirm)
-		b.see("[data-list=failed]", "没有失败的投递")
+		b.see("[data-list=failed]", r.say("No delivery has failed", "没有失败的投递"))
 		b.seeCount("[data-section=attention] .badge", 0)
 		require.EventuallyWithT(t, func(c *assert.CollectT) {
 			for order, want := range map[string]bool{wanted.ID: true, contested.ID: true, unwanted.ID: false} {

@@ -21,7 +21,7 @@ func TestProducts(t *testing.T) {
 		"add, restock, stop and delete":     manageAProduct,
 		"find one among many":               findAProduct,
 		"a form sends only what changed":    editBesideAColleague,
-		"errors in Chinese and in yen":      complainInTheUsersTerms,
+		"errors in Chinese and in yen":      onEveryDevice(complainInTheUsersTerms),
 		"a group limits and stops the sale": manageAGroup,
 		"the line":                          watchTheLine,
 	})
@@ -155,14 +155,14 @@ func editBesideAColleague(t *testing.T, s shop) {
 	})
 }
 
-func complainInTheUsersTerms(t *testing.T, s shop) {
-	b := newTab(t, phone, chinese)
+func complainInTheUsersTerms(t *testing.T, s shop, d device) {
+	b := newTab(t, d, chinese)
 	s.signIn(b)
 	b.click("[data-section=products]")
 	b.click("[data-action=add]")
 	submit(b)
 	b.see("dialog [role=alert]", "请填写“名称”")
-	submit(b, "name", "抹茶", "sku", "matcha", "stock", "1.5", "currency", "JPY", "price", "12.50")
+	submit(b, "name", "抹茶", "sku", "matcha-"+d.name, "stock", "1.5", "currency", "JPY", "price", "12.50")
 	b.see("dialog [role=alert]", "“总库存”应为 0 到")
 	b.see("label:has([name=price])", "如 1250")
 	submit(b, "stock", "3")

@@ -29,6 +29,13 @@ func inParallel(t *testing.T, s *stack.Stack, cases map[string]func(*testing.T, 
 	}
 }
 
+// onEveryDevice makes a case of inParallel that runs once for each device.
+func onEveryDevice(test func(*testing.T, shop, device)) func(*testing.T, shop) {
+	return func(t *testing.T, s shop) {
+		onEachDevice(t, func(t *testing.T, d device) { test(t, shop{s.Stack, t}, d) })
+	}
+}
+
 func (s shop) stock(name string, price int64, currency string) (sku string) {
 	s.t.Helper()
 	sku = "SKU-" + rand.Text()[:8]
