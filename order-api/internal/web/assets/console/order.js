@@ -29,7 +29,7 @@ export function orderView({ id, signal, onChange }) {
     document.title = `${order.reference || order.id} · Lapse`;
     const actions = actionsFor(order, live);
     fill(content,
-      h("div.row.heading", h("h1", order.reference || order.id), statusBadge(order), order.status === "unpaid" && countdown(order)),
+      h("div.row.heading", h("h1", order.reference || h("code", order.id)), statusBadge(order), order.status === "unpaid" && countdown(order)),
       verdictCard(order, actions),
       h("div.columns",
         h("div.stack", card(say("Timeline", "时间线"), history), paymentsCard(order, actions), refundsCard(order)),
@@ -102,7 +102,7 @@ function paymentsCard({ payments }, actions) {
       facts(
         [say("Transaction number", "交易单号"), payment.reference && h("code", payment.reference)],
         [say("Payment id", "支付单号"), h("code", payment.id)],
-        [say("Method", "方式"), payment.method],
+        [say("Method", "方式"), payment.method && h("code", payment.method)],
         [say("Started", "发起时间"), dateTime(payment.created_at)]),
       h("div.row", actions.forPayment(payment)))));
 }

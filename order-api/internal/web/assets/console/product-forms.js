@@ -40,7 +40,7 @@ const wholeNumber = (owner, name, max) => field(labels[name], { name, type: "num
 function offerFields(product) {
   const time = (name) => field(labels[name], { name, type: "datetime-local", step: 1, value: product[name] && localTime(product[name]) },
     say("Optional, in your time zone", "选填，按您所在时区"));
-  const hintFor = (currency) => say(`As a buyer sees it: ${exampleIn(currency)}`, `即买家看到的价格，如 ${exampleIn(currency)}`);
+  const hintFor = (currency) => say(`Such as ${exampleIn(currency)}`, `如 ${exampleIn(currency)}`);
   const price = field(labels.price, { name: "price", value: product.sku && decimal(product.price, product.currency), inputmode: "decimal", required: true },
     hintFor(product.currency));
   const oninput = ({ target }) => (price.querySelector("small").textContent = hintFor(target.value.toUpperCase()));
@@ -57,8 +57,9 @@ function offerFields(product) {
       wholeNumber(product, "max_per_customer", mostUnits)),
     h("div.pairs.wide", time("sale_starts_at"), time("sale_ends_at")),
     field(labels.group, { name: "group", value: product.group, maxlength: 64, placeholder: optional }, say("The id of a group that you have added", "已添加分组的 ID")),
-    toggle(labels.waitlist, { name: "waitlist", checked: product.waitlist }, say("Buyers can wait in line when it is sold out", "售罄时，买家可以排队等候")),
-    toggle(labels.hidden, { name: "hidden", checked: product.hidden }, say("Only the shop sees it and can order it", "只有商家可以查看和下单")),
+    h("div.pairs.wide",
+      toggle(labels.waitlist, { name: "waitlist", checked: product.waitlist }, say("Buyers can wait in line when it is sold out", "售罄时，买家可以排队等候")),
+      toggle(labels.hidden, { name: "hidden", checked: product.hidden }, say("Only the shop sees it and can order it", "只有商家可以查看和下单"))),
     h("datalist", { id: "currencies" }, Object.keys(minorDigits).map((value) => h("option", { value }))),
   ];
 }

@@ -79,8 +79,11 @@ export function signInPage(onSignedIn) {
     [
       h("h1", say("Sign in", "登录")),
       field(say("API key", "API 密钥"), { name: "api_key", type: "password", required: true, autocomplete: "current-password" },
-        say("Your own key, or the value of LAPSE_API_KEY. A generated key is in lapse-data/api-key; with Compose, “docker compose run --rm secrets show” prints it.",
-          "您自己的密钥，或 LAPSE_API_KEY 的值。自动生成的密钥在 lapse-data/api-key 中；使用 Compose 时，可运行“docker compose run --rm secrets show”查看。")),
+        [
+          say("Your own key, or the value of LAPSE_API_KEY. A generated key is in lapse-data/api-key. With Compose, this prints it: ",
+            "您自己的密钥，或 LAPSE_API_KEY 的值。自动生成的密钥在 lapse-data/api-key 中。使用 Compose 时，可用此命令查看："),
+          h("code", "docker compose run --rm secrets show"),
+        ]),
     ],
     h("button.button.primary.large", { type: "submit" }, say("Sign in", "登录")),
     signIn)));

@@ -31,7 +31,7 @@ export function fieldList(fields) {
   return h("dl.fields", fields.map(({ name, schema = {}, required, description = schema.description, in: place }) => {
     const limits = Object.entries(bounds).filter(([key]) => key in schema).map(([key, label]) => `${label} ${JSON.stringify(schema[key])}`);
     return h("div",
-      h("dt", h("code", name), h("small", typeOf(schema), place && ` · ${place}`), required && h("small.required", say("required", "必有"))),
+      h("dt", h("code", name), h("small", typeOf(schema), place && ` · ${place}`), required && h("small.required", say("required", "必需"))),
       h("dd", prose(description), schema.enum && h("p", schema.enum.map((value) => [h("code", String(value)), " "])), limits.length > 0 && h("small", limits.join(" · "))));
   }));
 }

@@ -41,7 +41,7 @@ function wayBack(href, style) {
 function view(payment) {
   const amount = money(payment.amount, payment.currency);
   return [
-    h("div.bill", h("p.muted", payment.description), h("h1", amount)),
+    h("div.bill", payment.description !== payment.order_id && h("p.muted", payment.description), h("h1", amount)),
     facts([say("Order", "订单"), h("code", payment.order_id)]),
     payment.state === "open" ? choices(amount) : result(payment),
     safeLink(payment.return_url) && wayBack(onThisHost(payment.return_url), ".quiet"),
