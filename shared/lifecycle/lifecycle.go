@@ -35,6 +35,7 @@ type Service struct {
 	creates, changes, edits, due *queue
 	locked                       lockedRows
 	lines                        lineTimers
+	recent                       recentProducts
 
 	mu      sync.Mutex
 	changed chan struct{}
@@ -74,12 +75,17 @@ func Entries(due []orders.Due) []timer.Entry {
 	return entries
 }
 
-// commit runs commands in one unit of work. It takes no context: callers share the transaction, so none of them may
-// cancel it, and the store bounds its time. After an error it returns the last try, if there was one.
-func (s *Service) commit(commands []order.Command, options workOptions) (*work, error) {
+// commit runs commands in one unit of work, whose first try is the admitted one if that is given. It takes no context: callers
+// share the transaction, so none of them may cancel it, and the store bounds its time. After an error it returns the last
+// try, if there was one.
+func (s *Service) commit(commands []order.Command, options workOptions, admitted *work) (*work, error) {
+	options.noLines = !s.expectsLines()
 	w, err := store.Commit(context.Background(), s.options.Store, func(tx *store.Tx) (*work, error) {
-		w := newWork(tx, s.options.Policy, &s.locked, options)
-		return w, w.run(commands)
+		if admitted != nil && !tx.Again {
+			return admitted, admitted.saveAssuming(tx)
+		}
+		w := newWork(s.options.Policy, &s.locked, options)
+		return w, w.run(tx, commands)
 	})
 	if w != nil {
 		s.arm(w.changes) // also after an error, since the commit may have happened
@@ -87,9 +93,7 @@ func (s *Service) commit(commands []order.Command, options workOptions) (*work, 
 	if err == nil {
 		s.disarm(w.changes)
 		s.announce(w)
-		for _, product := range w.Products {
-			s.serveAt(product.SKU, product.ServeAt)
-		}
+		s.noteLines(w)
 	}
 	return w, err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -20,6 +21,9 @@ const (
 	// servePause keeps a line whose first order is locked from being tried without rest.
 	servePause  = 2 * time.Millisecond
 	linesAtOnce = 1000
+	// expectLinesFor is how long after it has met a line a process looks for one whenever units come free. Otherwise it
+	// assumes that there is none, which saves a round trip.
+	expectLinesFor = 10 * time.Minute
 )
 
 // serveLines gives the units that this work has freed to whoever waits for them, before anyone else can see them.
@@ -61,7 +65,7 @@ func (w *work) serveLines(skus []string) error {
 }
 
 func (w *work) serve(product *order.Product) error {
-	if err := w.loadGroups(nil); err != nil {
+	if err := w.tx.Run(products.GroupsQuery(w.tx.Conn, w.groupsToRead(), w.Groups)); err != nil {
 		return err
 	}
 	if err := lines.ReadSmallest(w.tx, product); err != nil {
@@ -90,6 +94,21 @@ func (w *work) serve(product *order.Product) error {
 type lineTimers struct {
 	mu      sync.Mutex
 	waiting map[string]order.Instant // by SKU
+	lastMet atomic.Int64             // the instant at which a work last had a product with a line
+}
+
+func (s *Service) expectsLines() bool {
+	return s.now().Sub(order.Instant(s.lines.lastMet.Load())) < expectLinesFor
+}
+
+// noteLines follows up a work's products.
+func (s *Service) noteLines(w *work) {
+	for _, product := range w.Products {
+		if product.Waitlist || product.Waiting > 0 {
+			s.lines.lastMet.Store(int64(w.Now))
+		}
+		s.serveAt(product.SKU, product.ServeAt)
+	}
 }
 
 // serveAt serves a line at an instant, if that is near. The instant is stored, so if this process dies another does it.

@@ -1,7 +1,6 @@
 package lifecycle
 
 import (
-	"maps"
 	"slices"
 
 	"lapse/shared/order"
@@ -17,22 +16,15 @@ func (w *work) load(commands []order.Command) (err error) {
 	if err := w.loadOrders(commands); err != nil {
 		return err
 	}
-	needs := make([]order.Needs, len(commands))
-	for i, command := range commands {
-		needs[i] = command.Needs(w.Unit)
-	}
+	needs := w.needsOf(commands)
 	if err := w.loadProducts(commands, needs); err != nil {
 		return err
 	}
 	var groups, absent []string
-	var names []order.Name
 	var editKeys []order.Key
 	for _, need := range needs {
 		if need.Group != "" {
 			groups = append(groups, need.Group)
-		}
-		if w.namesFirst {
-			names = append(names, need.Names...)
 		}
 		if need.Edited != "" && w.Products[need.Edited] == nil {
 			absent = append(absent, need.Edited)
@@ -41,13 +33,7 @@ func (w *work) load(commands []order.Command) (err error) {
 			editKeys = append(editKeys, need.EditKey)
 		}
 	}
-	if err := w.loadGroups(groups); err != nil {
-		return err
-	}
-	if err := w.loadHoldings(needs); err != nil {
-		return err
-	}
-	if err := w.loadNames(names); err != nil {
+	if err := w.loadLimits(needs, groups); err != nil {
 		return err
 	}
 	if w.EditKeys, err = products.UsedKeys(w.tx, editKeys); err != nil {
@@ -58,6 +44,14 @@ func (w *work) load(commands []order.Command) (err error) {
 	}
 	w.Now, err = w.tx.Now()
 	return err
+}
+
+func (w *work) needsOf(commands []order.Command) []order.Needs {
+	needs := make([]order.Needs, len(commands))
+	for i, command := range commands {
+		needs[i] = command.Needs(w.Unit)
+	}
+	return needs
 }
 
 func (w *work) loadOrders(commands []order.Command) error {
@@ -87,14 +81,11 @@ func (w *work) lockOrders(ids []string, wait store.Wait) error {
 	return err
 }
 
-// loadProducts locks the products that commands decide from. An order that only gives back or buys what it holds
-// needs no look at them, so a batch of those leaves them free until its last statements.
-func (w *work) loadProducts(commands []order.Command, needs []order.Needs) error {
-	skusOf, needed := make([][]string, len(commands)), false
+// listProducts sets skus, and returns those of each command.
+func (w *work) listProducts(commands []order.Command, needs []order.Needs) [][]string {
+	skusOf := make([][]string, len(commands))
 	for i, command := range commands {
-		if skusOf[i] = needs[i].SKUs; len(skusOf[i]) > 0 {
-			needed = true
-		}
+		skusOf[i] = needs[i].SKUs
 		if o := w.Orders[command.OrderToLock()]; o != nil {
 			skusOf[i] = append(o.SKUs(), skusOf[i]...)
 		}
@@ -102,6 +93,14 @@ func (w *work) loadProducts(commands []order.Command, needs []order.Needs) error
 	}
 	slices.Sort(w.skus)
 	w.skus = slices.Compact(w.skus)
+	return skusOf
+}
+
+// loadProducts locks the products that commands decide from. An order that only gives back or buys what it holds
+// needs no look at them, so a batch of those leaves them free until its last statements.
+func (w *work) loadProducts(commands []order.Command, needs []order.Needs) error {
+	skusOf := w.listProducts(commands, needs)
+	needed := slices.ContainsFunc(needs, func(need order.Needs) bool { return len(need.SKUs) > 0 })
 	if w.awaited.sku != "" { // first, so that it holds no other product while it waits
 		if err := w.lockProducts([]string{w.awaited.sku}, store.WaitForLocks); err != nil {
 			return err
@@ -159,47 +158,67 @@ func (w *work) addProducts(locked []*order.Product) error {
 	return nil
 }
 
-// loadGroups reads the groups of the unit's products, and some more.
-func (w *work) loadGroups(more []string) error {
-	for _, product := range w.Products {
-		if product.Group != "" && w.Groups[product.Group] == nil && !slices.Contains(more, product.Group) {
-			more = append(more, product.Group)
-		}
+// loadLimits reads, in one round trip, the groups, the holdings that count, and the names if they come first.
+func (w *work) loadLimits(needs []order.Needs, moreGroups []string) error {
+	counted, groups := w.customersCounted(needs), w.groupsToRead()
+	if err := customers.Lock(w.tx, counted); err != nil {
+		return err
 	}
-	groups, err := products.Groups(w.tx.Conn, more...)
-	for _, group := range groups {
-		w.Groups[group.ID] = group
+	var holdings store.Query
+	w.Holdings, holdings = customers.Query(w.tx.Conn, counted, w.purchasesCounted(needs), groups)
+	queries := []store.Query{products.GroupsQuery(w.tx.Conn, append(moreGroups, groups...), w.Groups), holdings}
+	if w.namesFirst {
+		queries = append(queries, w.namesQueries(w.tx.Conn, needs)...)
 	}
-	return err
+	if err := w.tx.Run(queries...); err != nil || len(groups) == 0 {
+		return err
+	}
+	return customers.FindGroups(w.tx, w.Holdings)
 }
 
-func (w *work) loadHoldings(needs []order.Needs) (err error) {
-	ids, skus := map[string]bool{}, map[string]bool{}
+// groupsToRead lists the groups of the unit's products that it does not have.
+func (w *work) groupsToRead() (ids []string) {
+	for _, product := range w.Products {
+		if product.Group != "" && w.Groups[product.Group] == nil && !slices.Contains(ids, product.Group) {
+			ids = append(ids, product.Group)
+		}
+	}
+	return ids
+}
+
+// customersCounted lists those whose holdings the commands may need.
+func (w *work) customersCounted(needs []order.Needs) (ids []string) {
 	for _, need := range needs {
-		if need.CustomerID != "" && (need.Counted || w.Limited(need.SKUs)) {
-			ids[need.CustomerID] = true
-			for _, sku := range need.SKUs {
-				skus[sku] = true
+		if need.CustomerID != "" && (need.Counted || w.MayBeLimited(need.SKUs)) {
+			ids = append(ids, need.CustomerID)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}
+
+// purchasesCounted lists the products of which it matters what customers have bought, apart from those of groups.
+func (w *work) purchasesCounted(needs []order.Needs) (skus []string) {
+	for _, need := range needs {
+		for _, sku := range need.SKUs {
+			if product := w.Products[sku]; product != nil && (need.Purchases || product.MaxPerCustomer > 0) {
+				skus = append(skus, sku)
 			}
 		}
 	}
-	var limitedGroups []string
-	for _, group := range w.Groups {
-		if group.MaxPerCustomer > 0 {
-			limitedGroups = append(limitedGroups, group.ID)
-		}
-	}
-	w.Holdings, err = customers.Lock(w.tx, slices.Collect(maps.Keys(ids)), slices.Collect(maps.Keys(skus)), limitedGroups)
-	return err
+	slices.Sort(skus)
+	return slices.Compact(skus)
 }
 
-// loadNames finds the orders that have any of the names. If a concurrent transaction takes one meanwhile, the unique
+// namesQueries find the orders that have any of the names. If a concurrent transaction takes one meanwhile, the unique
 // index fails this one, and its next try finds the winner.
-func (w *work) loadNames(names []order.Name) error {
-	named, err := orders.Named(w.tx.Conn, names)
-	for _, o := range named {
+func (w *work) namesQueries(db store.Conn, needs []order.Needs) []store.Query {
+	var names []order.Name
+	for _, need := range needs {
+		names = append(names, need.Names...)
+	}
+	return orders.NamedQueries(db, names, func(o *order.Order) {
 		w.Reserve(o)
 		w.namesTaken = true
-	}
-	return err
+	})
 }

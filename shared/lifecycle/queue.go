@@ -52,11 +52,17 @@ func (s *Service) runBatch(q *queue, awaited row, jobs []*job) error {
 		commands[i] = j.command
 	}
 	options := workOptions{awaited: awaited, namesFirst: q.namesTaken.Load()}
-	w, err := s.commit(commands, options)
+	var w *work
+	var err error
+	if q == s.creates {
+		w, err = s.create(commands, options)
+	} else {
+		w, err = s.commit(commands, options, nil)
+	}
 	if errors.Is(err, store.ErrLocked) && w != nil {
 		s.locked.suspect(w.skus)
 		if (awaited == row{}) {
-			w, err = s.commit(commands, options)
+			w, err = s.commit(commands, options, nil)
 		}
 	}
 	if err != nil {

@@ -21,6 +21,7 @@ import (
 type workOptions struct {
 	awaited    row  // the locked row to wait for
 	namesFirst bool // look the creates' names up before running them
+	noLines    bool // assume that nobody waits for the products that it does not read
 }
 
 // verdict is what became of one command.
@@ -36,6 +37,7 @@ type work struct {
 	tx     *store.Tx
 	locked *lockedRows
 
+	assumed products.Assumption
 	stored  orders.Set
 	serveAt map[string]order.Instant // of the locked products, as stored
 	skus    []string                 // of all the products that it may wait for
@@ -46,21 +48,20 @@ type work struct {
 	namesTaken bool
 }
 
-func newWork(tx *store.Tx, policy *order.Policy, locked *lockedRows, options workOptions) *work {
-	w := &work{workOptions: options, tx: tx, locked: locked, stored: orders.Set{}, serveAt: map[string]order.Instant{}}
+func newWork(policy *order.Policy, locked *lockedRows, options workOptions) *work {
+	w := &work{workOptions: options, locked: locked, stored: orders.Set{}, serveAt: map[string]order.Instant{}}
 	w.Unit = order.NewUnit(policy, func() string { return store.NewID(w.Now) }, draw)
-	w.namesFirst = w.namesFirst || tx.Again
 	return w
 }
 
 // Run does commands as one unit of work in the caller's transaction, and waits for the rows that they need. It arms no
 // timer, so what it makes due is left to the sweep.
 func Run(tx *store.Tx, policy *order.Policy, commands ...order.Command) ([]order.Outcome, []order.Event, error) {
-	w := newWork(tx, policy, &lockedRows{}, workOptions{})
+	w := newWork(policy, &lockedRows{}, workOptions{})
 	for _, command := range commands {
 		w.awaited.orderID = cmp.Or(w.awaited.orderID, command.OrderToLock())
 	}
-	err := w.run(commands)
+	err := w.run(tx, commands)
 	outcomes := make([]order.Outcome, len(commands))
 	for i := range outcomes {
 		outcomes[i] = w.verdicts[i].outcome
@@ -74,24 +75,35 @@ func draw() uint64 {
 	return binary.LittleEndian.Uint64(bytes[:])
 }
 
-func (w *work) run(commands []order.Command) error {
-	w.verdicts = make([]verdict, len(commands))
+func (w *work) run(tx *store.Tx, commands []order.Command) error {
+	w.tx, w.verdicts = tx, make([]verdict, len(commands))
+	if tx.Again { // the last try may have failed on either guess
+		w.namesFirst, w.noLines = true, false
+	}
 	if err := w.load(commands); err != nil {
 		return err
 	}
-	for i, command := range commands {
-		if (w.verdicts[i].blockedBy == row{}) {
-			w.verdicts[i].outcome = command.Run(w.Unit)
-		}
-	}
+	w.decide(commands)
 	if err := w.answerRepeats(commands); err != nil {
 		return err
+	}
+	if w.assumed.NoLines = w.noLines && len(w.Products)+len(w.Edits) == 0; w.assumed.NoLines {
+		return w.save()
 	}
 	toServe := w.LinesToServe()
 	if err := w.save(); err != nil {
 		return err
 	}
 	return w.serveLines(toServe)
+}
+
+// decide runs the commands that have their rows.
+func (w *work) decide(commands []order.Command) {
+	for i, command := range commands {
+		if (w.verdicts[i].blockedBy == row{}) {
+			w.verdicts[i].outcome = command.Run(w.Unit)
+		}
+	}
 }
 
 // answerRepeats gives a repeated create its order, even if that order took the last unit.
@@ -106,13 +118,13 @@ func (w *work) answerRepeats(commands []order.Command) error {
 		}
 		return create
 	}
-	var names []order.Name
+	var needs []order.Needs
 	for i := range commands {
 		if create := refused(i); create != nil {
-			names = append(names, create.Needs(w.Unit).Names...)
+			needs = append(needs, create.Needs(w.Unit))
 		}
 	}
-	if err := w.loadNames(names); err != nil {
+	if err := w.tx.Run(w.namesQueries(w.tx.Conn, needs)...); err != nil {
 		return err
 	}
 	for i := range commands {
@@ -148,7 +160,7 @@ func (w *work) save() error {
 		func() error { return agenda.Save(w.tx, changes) },
 		func() error { return history.Save(w.tx, changes, journal.Events, journal.Revisions) },
 		func() error { return feed.Announce(w.tx, journal.Events, changes, money) },
-		func() error { return products.Save(w.tx, journal.Edits, journal.Moves) },
+		func() error { return products.Save(w.tx, journal.Edits, journal.Moves, w.assumed) },
 		func() error { return customers.Move(w.tx, journal.Moves) },
 		func() error { return lines.Save(w.tx, changes) },
 	} {

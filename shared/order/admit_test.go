@@ -82,7 +82,7 @@ func TestLimitsCountTheEarlierOrdersOfABatch(t *testing.T) {
 		draft := order.Draft{CustomerID: c.customer, Lines: lines{c.line}}
 		needs := (&order.Create{Draft: draft, Author: order.Author{Actor: c.actor}}).Needs(d.unit)
 		assert.Equal(t, c.actor == order.ActorCustomer, needs.Counted, "draft %d", i)
-		assert.Equal(t, c.line.SKU == "ticket" || strings.HasPrefix(c.line.SKU, "seat"), d.unit.Limited(needs.SKUs), "draft %d", i)
+		assert.Equal(t, c.line.SKU == "ticket" || strings.HasPrefix(c.line.SKU, "seat"), d.unit.MayBeLimited(needs.SKUs), "draft %d", i)
 		err := d.create(draft)
 		assert.Equal(t, c.want, codeOf(err), "draft %d", i)
 	}

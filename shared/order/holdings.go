@@ -31,10 +31,10 @@ func (h *Holdings) count(m Move) {
 	h.OpenUnits += (m.Net(Awaited) + m.Net(Held)) * m.Quantity
 }
 
-// Limited reports whether one of the products, or its group, has a limit for each customer.
-func (u *Unit) Limited(skus []string) bool {
+// MayBeLimited reports whether one of the products has a limit for each customer, or a group, which may have one.
+func (u *Unit) MayBeLimited(skus []string) bool {
 	for _, sku := range skus {
-		if product := u.Products[sku]; product != nil && (product.MaxPerCustomer > 0 || u.groupOf(product).MaxPerCustomer > 0) {
+		if product := u.Products[sku]; product != nil && (product.MaxPerCustomer > 0 || product.Group != "") {
 			return true
 		}
 	}

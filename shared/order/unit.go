@@ -54,6 +54,7 @@ type Needs struct {
 	// CustomerID is whose Holdings count, if Counted is set or one of the products has a limit.
 	CustomerID string
 	Counted    bool
+	Purchases  bool // what the customer has bought of the products counts, even of those without a limit
 	Names      []Name
 	EditKey    Key
 	Edited     string // the SKU of a product that may be made anew
@@ -121,7 +122,7 @@ func (c *Change) Needs(u *Unit) Needs {
 	case len(c.Lines) > 0:
 		return Needs{SKUs: skusOf(c.Lines), CustomerID: o.CustomerID, Counted: c.Cause.Actor == ActorCustomer}
 	case c.Pays && o.AcceptsLate && !o.Status.Sold():
-		return Needs{SKUs: o.SKUs(), CustomerID: o.CustomerID, Counted: true}
+		return Needs{SKUs: o.SKUs(), CustomerID: o.CustomerID, Counted: true, Purchases: true}
 	default:
 		return Needs{}
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"database/sql"
 	"slices"
 	"strings"
 	"time"
@@ -38,33 +39,24 @@ func (t *Table[Row]) names(prefix string) string {
 	return strings.Join(names, ", ")
 }
 
-// Each gives take the rows that a query finds, until it returns false. The row is used again for the next one.
-func (t *Table[Row]) Each(db Conn, query *gorm.DB, take func(*Timed[Row]) bool) error {
-	rows, err := query.Clauses(clause.Select{Expression: clause.Expr{SQL: t.names(t.Name+".") + ", " + db.Dialect.Now}}).Rows()
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	var read Timed[Row]
-	fields := make([]any, 0, len(t.Columns)+1)
-	for _, column := range t.Columns {
-		fields = append(fields, column.In(&read.Row))
-	}
-	for fields = append(fields, (*int64)(&read.Now)); rows.Next(); {
-		if err := rows.Scan(fields...); err != nil || !take(&read) {
-			return err
+// Query gives take the rows that a query finds, until it fails. The row is used again for the next one.
+func (t *Table[Row]) Query(db Conn, query *gorm.DB, take func(*Timed[Row]) error) Query {
+	return Query{Select(query, t.names(t.Name+".")+", "+db.Dialect.Now), func(rows *sql.Rows) error {
+		var read Timed[Row]
+		fields := make([]any, 0, len(t.Columns)+1)
+		for _, column := range t.Columns {
+			fields = append(fields, column.In(&read.Row))
 		}
-	}
-	return rows.Err()
-}
-
-// Find returns the rows that a query finds.
-func (t *Table[Row]) Find(db Conn, query *gorm.DB) (found []Timed[Row], err error) {
-	err = t.Each(db, query, func(read *Timed[Row]) bool {
-		found = append(found, *read)
-		return true
-	})
-	return found, err
+		for fields = append(fields, (*int64)(&read.Now)); rows.Next(); {
+			if err := rows.Scan(fields...); err != nil {
+				return err
+			}
+			if err := take(&read); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}
 }
 
 // Lock reads rows by their keys and any conditions, in key order. It notes their time, which saves Now a round trip.
@@ -75,10 +67,10 @@ func Lock[Row any, Key ~string](tx *Tx, t *Table[Row], keys []Key, wait Wait, co
 	key, rows, asked := t.Columns[0].Name, make([]Row, 0, len(keys)), time.Since(processStart)
 	query := tx.From(t.Name, Primary).Clauses(wait.Clause()).Where(strings.Join(append(conditions, key+" IN ?"), " AND "), keys).Order(key)
 	tx.lockedAt = 0
-	err := t.Each(tx.Conn, query, func(read *Timed[Row]) bool {
+	err := tx.Run(t.Query(tx.Conn, query, func(read *Timed[Row]) error {
 		rows, tx.lockedAt = append(rows, read.Row), read.Now
-		return true
-	})
+		return nil
+	}))
 	if err == nil && len(rows) > 0 {
 		tx.store.clock.observe(tx.lockedAt, asked, time.Since(processStart))
 	}

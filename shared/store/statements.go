@@ -57,10 +57,14 @@ func (c Conn) AddUp(key string, columns ...string) *gorm.DB {
 
 // Update changes rows through the primary key.
 func Update[Key ~string](tx *Tx, table string, set clause.Set, key string, keys []Key) error {
+	return update(tx.From(table, Primary), set, key, keys)
+}
+
+func update[Key ~string](table *gorm.DB, set clause.Set, key string, keys []Key) error {
 	if len(set) == 0 {
 		return nil
 	}
-	return tx.From(table, Primary).Clauses(set).Where(key+" IN ?", keys).Updates(map[string]any{}).Error
+	return table.Clauses(set).Where(key+" IN ?", keys).Updates(map[string]any{}).Error
 }
 
 // Remove deletes rows through the primary key, or its first column. A plain DELETE takes no index hint, and on a

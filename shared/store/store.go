@@ -52,6 +52,10 @@ type Dialect struct {
 	Classify      func(error) error          // the kind of a driver's error, or nil
 	Risks         func() []string            // the settings of the server in use that can lose commits; optional
 	InsertRows    int                        // rows to a statement
+	Changed       string                     // an expression for the number of rows that the previous statement changed
+	// Pipelined: several statements can share a round trip.
+	Pipelined  bool
+	FailUnless func(condition string) string // if so, a statement that fails with ErrConflict
 }
 
 // Close closes the pools, for when no Store has taken them over.

@@ -45,9 +45,10 @@ type Tx struct {
 	// Again is set if an earlier try failed.
 	Again bool
 
-	store    *Store
-	writes   *writeWatcher
-	lockedAt order.Instant // as a read with or after the latest lock told it, if one did
+	store       *Store
+	writes      *writeWatcher
+	lockedAt    order.Instant // as the latest locking read told it, if that found a row
+	assumptions []string      // conditions that are yet to be checked
 }
 
 // writeWatcher notes whether a transaction has written.
@@ -86,6 +87,9 @@ func Commit[Result any](ctx context.Context, s *Store, work func(*Tx) (Result, e
 			if result, err = work(tx); err != nil || !tx.writes.wrote && len(doubtful) == 0 {
 				return err
 			}
+			if err := tx.checkAssumptions(); err != nil {
+				return err
+			}
 			r.Number++
 			doubtful[r.Number] = result
 			return r.write(tx)
@@ -114,7 +118,7 @@ func (s *Store) persist(ctx context.Context, work func(*Tx) error) error {
 	}
 }
 
-// Now returns the database's time. Ask once, after taking the locks that may have to be waited for.
+// Now returns the database's time. Ask once, after locking the orders and products.
 func (tx *Tx) Now() (order.Instant, error) {
 	if tx.lockedAt != 0 {
 		return tx.lockedAt, nil
@@ -122,11 +126,8 @@ func (tx *Tx) Now() (order.Instant, error) {
 	return tx.store.now(tx.Conn)
 }
 
-// NoteNow saves Now its query, given the database's time from a read that followed the latest lock.
-func (tx *Tx) NoteNow(now order.Instant) { tx.lockedAt = now }
-
 // lockByWriting runs a write whose only purpose is its lock. Unlike a locking read, it costs no round trip of its own.
 func (tx *Tx) lockByWriting(write func() error) error {
-	defer func(wrote bool) { tx.writes.wrote, tx.lockedAt = wrote, 0 }(tx.writes.wrote)
+	defer func(wrote bool) { tx.writes.wrote = wrote }(tx.writes.wrote)
 	return write()
 }

@@ -5,6 +5,7 @@
 package customers
 
 import (
+	"database/sql"
 	"hash/crc32"
 	"maps"
 	"slices"
@@ -46,63 +47,36 @@ func Move(tx *store.Tx, moves []order.Move) error {
 	return store.RemoveEach(tx, "purchases", "customer_id = ? AND sku = ? AND quantity = 0", lowered, func(p purchase) []any { return []any{p.CustomerID, p.SKU} })
 }
 
-// Lock keeps other transactions from admitting counted orders for these customers, and returns their holdings of the
-// products and groups. Customers share a fixed set of lock rows, so that none has to be kept for each.
-func Lock(tx *store.Tx, ids, skus, groups []string) (map[string]*order.Holdings, error) {
+// Lock keeps other transactions from admitting counted orders for these customers. Customers share a fixed set of lock
+// rows, so that none has to be kept for each.
+func Lock(tx *store.Tx, ids []string) error {
 	const lockRows = 1024
-	holdings, locks := make(map[string]*order.Holdings, len(ids)), map[string]bool{}
 	if len(ids) == 0 {
-		return holdings, nil
+		return nil
+	}
+	locks := make([]string, len(ids))
+	for i, id := range ids {
+		locks[i] = "customers/" + strconv.Itoa(int(crc32.ChecksumIEEE([]byte(id))%lockRows))
+	}
+	slices.Sort(locks)
+	return tx.LockCounters(slices.Compact(locks)...)
+}
+
+// Query returns the customers' holdings of the products and groups, and the query that fills them. That is one
+// statement, so that an order that is paid meanwhile is counted once. If groups are given, FindGroups must follow it.
+func Query(db store.Conn, ids, skus, groups []string) (map[string]*order.Holdings, store.Query) {
+	holdings := make(map[string]*order.Holdings, len(ids))
+	if len(ids) == 0 {
+		return holdings, store.Query{}
 	}
 	for _, id := range ids {
 		holdings[id] = order.NewHoldings()
-		locks["customers/"+strconv.Itoa(int(crc32.ChecksumIEEE([]byte(id))%lockRows))] = true
 	}
-	if err := tx.LockCounters(slices.Sorted(maps.Keys(locks))...); err != nil {
-		return nil, err
-	}
-	rows, err := read(tx, ids, skus, groups)
-	if err != nil {
-		return nil, err
-	}
-	for _, row := range rows {
-		if row.CustomerID == "" {
-			tx.NoteNow(order.Instant(row.Quantity))
-			continue
-		}
-		h := holdings[row.CustomerID]
-		if row.Details == "" {
-			h.Units[row.SKU] += row.Quantity
-			continue
-		}
-		var contents order.Contents
-		if err := store.FromJSON(row.Details, &contents); err != nil {
-			return nil, err
-		}
-		h.AddOpen(string(row.ID), row.Status, contents.Items)
-	}
-	if len(groups) == 0 {
-		return holdings, nil
-	}
-	return holdings, findGroups(tx, holdings)
-}
-
-// holding is an open order, or a purchase. The row of no customer has the time as its quantity.
-type holding struct {
-	CustomerID string
-	ID         store.ID
-	Status     order.Status
-	Details    string
-	SKU        string
-	Quantity   int64
-}
-
-// read is one statement, so that an order that is paid meanwhile is counted once. It also asks for the time, which
-// saves a round trip while the products are locked.
-func read(tx *store.Tx, ids, skus, groups []string) (rows []holding, err error) {
-	open := "SELECT customer_id, id, status, details, '' AS sku, 0 AS quantity FROM " + tx.Hinted("orders", "orders_by_deadline") + " WHERE customer_id IN ? AND "
-	query, args := open+orders.Unpaid+" UNION ALL "+open+"filed_as IN ?", []any{ids, ids, []order.Status{order.Waiting, order.Closing}}
-	bought := " UNION ALL SELECT customer_id, NULL, '', '', sku, quantity FROM " + tx.Hinted("purchases", store.Primary) + " WHERE customer_id IN ? AND "
+	// The hint keeps MySQL from counting each customer's rows before it reads them.
+	open := " customer_id, id, status, details, '', 0 FROM " + db.Hinted("orders", "orders_by_deadline") + " WHERE customer_id IN ? AND "
+	query := "SELECT /*+ SET_VAR(eq_range_index_dive_limit = 1) */" + open + orders.Unpaid + " UNION ALL SELECT" + open + "filed_as IN ('waiting', 'closing')"
+	args := []any{ids, ids}
+	bought := " UNION ALL SELECT customer_id, NULL, '', '', sku, quantity FROM " + db.Hinted("purchases", store.Primary) + " WHERE customer_id IN ? AND "
 	switch {
 	case len(groups) > 0:
 		query += bought + "(sku IN ? OR (SELECT group_id FROM products WHERE products.sku = purchases.sku) IN ?)"
@@ -110,11 +84,38 @@ func read(tx *store.Tx, ids, skus, groups []string) (rows []holding, err error) 
 	case len(skus) > 0:
 		query, args = query+bought+"sku IN ?", append(args, ids, skus)
 	}
-	err = tx.Raw(query+" UNION ALL SELECT '', NULL, '', '', '', "+tx.Dialect.Now, args...).Scan(&rows).Error
-	return rows, err
+	return holdings, store.Query{SQL: db.Raw(query, args...), Scan: func(rows *sql.Rows) (err error) {
+		for err == nil && rows.Next() {
+			err = count(rows, holdings)
+		}
+		return err
+	}}
 }
 
-func findGroups(tx *store.Tx, holdings map[string]*order.Holdings) error {
+// count adds a row that is an open order, or a purchase.
+func count(row *sql.Rows, holdings map[string]*order.Holdings) error {
+	var (
+		bought  purchase
+		id      store.ID
+		status  order.Status
+		details string
+	)
+	if err := row.Scan(&bought.CustomerID, &id, &status, &details, &bought.SKU, &bought.Quantity); err != nil {
+		return err
+	}
+	h := holdings[bought.CustomerID]
+	if details == "" {
+		h.Units[bought.SKU] += bought.Quantity
+		return nil
+	}
+	var contents order.Contents
+	err := store.FromJSON(details, &contents)
+	h.AddOpen(string(id), status, contents.Items)
+	return err
+}
+
+// FindGroups tells the holdings the groups of their products.
+func FindGroups(tx *store.Tx, holdings map[string]*order.Holdings) error {
 	var skus []string
 	for _, h := range holdings {
 		skus = slices.AppendSeq(skus, maps.Keys(h.Units))

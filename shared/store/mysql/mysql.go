@@ -48,6 +48,9 @@ func Dialect(databaseURL string) (store.Dialect, error) {
 		Risks:      func() []string { return primary.current().server.risks() },
 		Classify:   classify,
 		InsertRows: 1000,
+		Changed:    "ROW_COUNT()",
+		Pipelined:  true,
+		FailUnless: failUnless,
 	}, nil
 }
 

@@ -15,19 +15,23 @@ import (
 // transaction holds its writes back, and sends them with its next read or its COMMIT. The server runs them in
 // order and stops at the first that fails, so only the moment at which an error shows is different.
 
+// Each round trip of a transaction starts with one of these, which tells its session whether it is the first.
+const begin, goingOn = "BEGIN;", "/* on */"
+
 // pipelinedPool is a pool whose transactions are pipelines.
 type pipelinedPool struct{ *sql.DB }
 
 // BeginTx is for GORM.
 func (p pipelinedPool) BeginTx(ctx context.Context, _ *sql.TxOptions) (gorm.ConnPool, error) {
 	conn, err := p.Conn(ctx)
-	return &pipeline{conn: conn, ctx: ctx, statements: []string{"BEGIN"}}, err
+	return &pipeline{conn: conn, ctx: ctx, start: begin}, err
 }
 
 type pipeline struct {
 	conn *sql.Conn // nil once the transaction has ended
 	// ctx is looked at between round trips. The driver's time-outs bound each one, at less cost than watching ctx.
 	ctx        context.Context
+	start      string // of the next round trip
 	statements []string
 	args       []any
 }
@@ -80,8 +84,8 @@ func (p *pipeline) Rollback() error {
 }
 
 func (p *pipeline) flush(last string, lastArgs []any) (statements string, args []any) {
-	statements, args = strings.Join(append(p.statements, last), ";"), slices.Concat(p.args, lastArgs)
-	p.statements, p.args = nil, nil
+	statements, args = p.start+strings.Join(append(p.statements, last), ";"), slices.Concat(p.args, lastArgs)
+	p.start, p.statements, p.args = goingOn, nil, nil
 	return statements, args
 }
 

@@ -16,7 +16,8 @@ import (
 // keep such answers from Lapse.
 //
 // The guard is a statement that fails unless the server believes itself the primary. It travels in front of every
-// query, in the same packet, and the server runs the query only if the guard has passed.
+// query, in the same packet, and the server runs the query only if the guard has passed. A transaction needs it only once:
+// what that reads later is no older, and only a primary commits.
 //
 // A member of a group can believe that wrongly: it was frozen or cut off, and the others have replaced it. They do so
 // only after it has been silent for 5 s. So a session has the group confirm its server, and trusts that for a shorter lease.
@@ -145,12 +146,23 @@ func (s *session) ResetSession(ctx context.Context) error {
 }
 
 func (s *session) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
-	rows, err := s.driverConn.QueryContext(ctx, s.guard+query, args)
+	rows, err := s.driverConn.QueryContext(ctx, s.guarded(query), args)
 	return rows, s.failed(err)
 }
 
-// ExecContext needs no guard: a server that is not the primary commits nothing.
+// guarded puts the guard in front of statements, unless they go on with a transaction.
+func (s *session) guarded(statements string) string {
+	if strings.HasPrefix(statements, goingOn) {
+		return statements
+	}
+	return s.guard + statements
+}
+
+// ExecContext guards only the start of a transaction, where the server may let a privileged user write though it is read-only.
 func (s *session) ExecContext(ctx context.Context, statement string, args []driver.NamedValue) (driver.Result, error) {
+	if strings.HasPrefix(statement, begin) {
+		statement = s.guarded(statement)
+	}
 	result, err := s.driverConn.ExecContext(ctx, statement, args)
 	return result, s.failed(err)
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"gorm.io/gorm"
-
 	"lapse/shared/order"
 	"lapse/shared/store"
 )
@@ -78,8 +76,8 @@ func saveLabels(tx *store.Tx, table string, of func(*order.Order) []label, chang
 	return store.Insert(tx.Table(table), diff.New)
 }
 
-// Named returns, unlocked, the orders that have any of the names.
-func Named(db store.Conn, wanted []order.Name) ([]*order.Order, error) {
+// NamedQueries give take, unlocked, the orders that have any of the names.
+func NamedQueries(db store.Conn, wanted []order.Name, take func(*order.Order)) (queries []store.Query) {
 	var keys [][]byte
 	var labels []string
 	for _, name := range wanted {
@@ -89,24 +87,14 @@ func Named(db store.Conn, wanted []order.Name) ([]*order.Order, error) {
 			labels = append(labels, nameLabel(name))
 		}
 	}
-	var queries []*gorm.DB
+	decoded := func(snapshot order.Snapshot) { take(snapshot.Order) }
 	if len(keys) > 0 {
-		queries = append(queries, db.From("orders", "orders_by_key").Where("key_hash IN ?", keys))
+		queries = append(queries, decoding(db, db.From("orders", "orders_by_key").Where("key_hash IN ?", keys), decoded))
 	}
 	if len(labels) > 0 {
-		queries = append(queries, labelled(db, namesTable).Where("label IN ?", labels))
+		queries = append(queries, decoding(db, labelled(db, namesTable).Where("label IN ?", labels), decoded))
 	}
-	var named []*order.Order
-	for _, query := range queries {
-		found, err := read(db, query)
-		if err != nil {
-			return nil, err
-		}
-		for _, snapshot := range found {
-			named = append(named, snapshot.Order)
-		}
-	}
-	return named, nil
+	return queries
 }
 
 // NeedingAttention counts the orders that have each kind, and those that have a pressing one.

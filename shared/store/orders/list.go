@@ -3,6 +3,7 @@ package orders
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"strings"
 
@@ -31,34 +32,35 @@ type Filter struct {
 func Page(ctx context.Context, s *store.Store, f Filter) (page []order.Snapshot, more bool, err error) {
 	limit := f.Limit
 	f.Limit++ // one more shows whether another page follows
-	var kept []store.Timed[row]
 	err = s.Read(ctx, func(db store.Conn) error {
-		kept, more = nil, false
+		page = nil
 		bytes := 0
-		return f.queries(db, func(query *gorm.DB) (bool, error) {
-			err := table.Each(db, query, func(read *store.Timed[row]) bool {
-				if more = len(kept) == limit || bytes >= store.PageBytes; !more {
-					kept, bytes = append(kept, *read), bytes+len(read.Row.details)+len(read.Row.progress)
+		return f.queries(db, func(query *gorm.DB) error {
+			return db.Run(table.Query(db, query, func(read *store.Timed[row]) error {
+				if len(page) == limit || bytes >= store.PageBytes {
+					return errPageFull
 				}
-				return !more
-			})
-			return more, err
+				o, err := read.Row.order()
+				page, bytes = append(page, order.Snapshot{Order: o, Now: read.Now}), bytes+len(read.Row.details)+len(read.Row.progress)
+				return err
+			}))
 		})
 	})
-	if err != nil {
+	if more = errors.Is(err, errPageFull); err != nil && !more {
 		return nil, false, err
 	}
-	page, err = snapshotsOf(kept)
-	return page, more, err
+	return page, more, nil
 }
+
+var errPageFull = errors.New("the page is full")
 
 // NeedsBlocks reports whether only the status narrows the search.
 func (f Filter) NeedsBlocks() bool {
 	return f.Status != "" && f.Reference == "" && f.PaymentReference == "" && f.CustomerID == "" && f.tag() == ""
 }
 
-// queries runs the queries whose rows make the list, one after another, until run has enough.
-func (f Filter) queries(db store.Conn, run func(*gorm.DB) (enough bool, err error)) error {
+// queries runs the queries whose rows make the list, one after another, until run fails.
+func (f Filter) queries(db store.Conn, run func(*gorm.DB) error) error {
 	if f.NeedsBlocks() {
 		return f.throughBlocks(db, run)
 	}
@@ -73,12 +75,11 @@ func (f Filter) queries(db store.Conn, run func(*gorm.DB) (enough bool, err erro
 	default:
 		query = f.pageOfCustomer(db)
 	}
-	_, err := run(query)
-	return err
+	return run(query)
 }
 
 // throughBlocks reads the stretches of ids that have orders of the status, as many at a time as should fill the page.
-func (f Filter) throughBlocks(db store.Conn, run func(*gorm.DB) (bool, error)) error {
+func (f Filter) throughBlocks(db store.Conn, run func(*gorm.DB) error) error {
 	latest := cmp.Or(f.CreatedBefore, math.MaxInt64)
 	if f.BeforeID != "" {
 		latest = min(latest, store.ID(f.BeforeID).Time())
@@ -98,7 +99,7 @@ func (f Filter) throughBlocks(db store.Conn, run func(*gorm.DB) (bool, error)) e
 			bounds, count, latest = append(bounds, store.FirstIDAt(start), store.FirstIDAt(start+blockLength)), count+block.Orders, start-1
 		}
 		stretches := strings.Repeat(" OR id >= ? AND id < ?", len(bounds)/2)[len(" OR "):]
-		if enough, err := run(f.page(db.From("orders", store.Primary).Where("("+stretches+")", bounds...), "id")); enough || err != nil {
+		if err := run(f.page(db.From("orders", store.Primary).Where("("+stretches+")", bounds...), "id")); err != nil {
 			return err
 		}
 	}

@@ -64,16 +64,19 @@ func labelled(db store.Conn, table string) *gorm.DB {
 
 func find(ctx context.Context, s *store.Store, query func(store.Conn) *gorm.DB) (found []order.Snapshot, err error) {
 	err = s.Read(ctx, func(db store.Conn) error {
-		found, err = read(db, query(db))
-		return err
+		found = nil
+		return db.Run(decoding(db, query(db), func(snapshot order.Snapshot) { found = append(found, snapshot) }))
 	})
 	return found, err
 }
 
-func read(db store.Conn, query *gorm.DB) ([]order.Snapshot, error) {
-	rows, err := table.Find(db, query)
-	if err != nil {
-		return nil, err
-	}
-	return snapshotsOf(rows)
+// decoding gives take each order as its row arrives, while the database is still finding the next ones.
+func decoding(db store.Conn, query *gorm.DB, take func(order.Snapshot)) store.Query {
+	return table.Query(db, query, func(read *store.Timed[row]) error {
+		o, err := read.Row.order()
+		if err == nil {
+			take(order.Snapshot{Order: o, Now: read.Now})
+		}
+		return err
+	})
 }

@@ -98,14 +98,3 @@ func (r *row) order() (*order.Order, error) {
 	}
 	return o, nil
 }
-
-func snapshotsOf(rows []store.Timed[row]) (snapshots []order.Snapshot, err error) {
-	snapshots = make([]order.Snapshot, len(rows))
-	for i := range rows {
-		snapshots[i].Now = rows[i].Now
-		if snapshots[i].Order, err = rows[i].Row.order(); err != nil {
-			return nil, err
-		}
-	}
-	return snapshots, nil
-}

@@ -21,7 +21,7 @@ func (editRow) TableName() string { return "product_edits" }
 //
 // The table checks that no more is held and sold than is in stock. One unit may restock and then sell, or release and
 // then cut the stock, so stock that rises is stored before the moves, and stock that falls after them.
-func Save(tx *store.Tx, edits []order.Edit, moves []order.Move) error {
+func Save(tx *store.Tx, edits []order.Edit, moves []order.Move, assumed Assumption) error {
 	net := netEdits(edits)
 	applyAll := func(falling bool) error {
 		for _, edit := range net {
@@ -36,7 +36,7 @@ func Save(tx *store.Tx, edits []order.Edit, moves []order.Move) error {
 	for _, write := range []func() error{
 		func() error { return reindex(tx, net) },
 		func() error { return applyAll(false) },
-		func() error { return Move(tx, moves) },
+		func() error { return Move(tx, moves, assumed) },
 		func() error { return applyAll(true) },
 		func() error { return addToHistory(tx, edits) },
 	} {

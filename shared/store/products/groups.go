@@ -2,6 +2,7 @@ package products
 
 import (
 	"context"
+	"database/sql"
 
 	"lapse/shared/order"
 	"lapse/shared/store"
@@ -9,28 +10,39 @@ import (
 
 const groupsTable = "product_groups"
 
-// Groups returns those of the groups that exist.
-func Groups(db store.Conn, ids ...string) (found []*order.Group, err error) {
-	if len(ids) > 0 {
-		err = db.From(groupsTable, store.Primary).Select("*").Where("id IN ?", ids).Find(&found).Error
+// GroupsQuery adds those of the groups that exist to a map.
+func GroupsQuery(db store.Conn, ids []string, into map[string]*order.Group) store.Query {
+	if len(ids) == 0 {
+		return store.Query{}
 	}
-	return found, err
+	query := store.Select(db.From(groupsTable, store.Primary), "id, name, max_per_customer, on_sale").Where("id IN ?", ids)
+	return store.Query{SQL: query, Scan: func(rows *sql.Rows) error {
+		for rows.Next() {
+			var group order.Group
+			if err := rows.Scan(&group.ID, &group.Name, &group.MaxPerCustomer, &group.OnSale); err != nil {
+				return err
+			}
+			into[group.ID] = &group
+		}
+		return nil
+	}}
+}
+
+func readGroup(db store.Conn, id string) (*order.Group, error) {
+	found := map[string]*order.Group{}
+	if err := db.Run(GroupsQuery(db, []string{id}, found)); err != nil || found[id] != nil {
+		return found[id], err
+	}
+	return nil, order.NotFound("group", id)
 }
 
 // GetGroup returns a group.
-func GetGroup(ctx context.Context, s *store.Store, id string) (*order.Group, error) {
-	var found []*order.Group
-	err := s.Read(ctx, func(db store.Conn) (err error) {
-		found, err = Groups(db, id)
+func GetGroup(ctx context.Context, s *store.Store, id string) (group *order.Group, err error) {
+	err = s.Read(ctx, func(db store.Conn) error {
+		group, err = readGroup(db, id)
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	if len(found) == 0 {
-		return nil, order.NotFound("group", id)
-	}
-	return found[0], nil
+	return group, err
 }
 
 // ListGroups returns up to limit groups that follow an id.
@@ -56,11 +68,7 @@ func PutGroup(ctx context.Context, s *store.Store, group order.Group, onSale *bo
 				return nil, err
 			}
 		}
-		stored, err := Groups(tx.Conn, group.ID)
-		if err != nil {
-			return nil, err
-		}
-		return stored[0], nil
+		return readGroup(tx.Conn, group.ID)
 	})
 }
 

@@ -60,29 +60,50 @@ func Existing(tx *store.Tx, skus []string) (existing []string, err error) {
 	return existing, err
 }
 
-// Move adds moves to the counts, with one update of each product.
-func Move(tx *store.Tx, moves []order.Move) error {
+// Assumption is what a transaction takes for granted about products that it has not read. The zero value is nothing.
+type Assumption struct {
+	NoLines bool // nobody waits for them
+	// Unchanged products still have these versions, and the units that the moves take.
+	Unchanged map[string]*order.Product
+}
+
+// Move adds moves to the counts, with one update of each product. That also checks the assumption.
+func Move(tx *store.Tx, moves []order.Move, assumed Assumption) error {
 	sums := map[string]order.Units{}
 	for _, move := range moves {
 		sum := sums[move.SKU]
 		sum.Add(move)
 		sums[move.SKU] = sum
 	}
-	var set clause.Set
-	add := func(column string, of func(order.Units) int64) {
+	bySKU := func(of func(sku string) int64) store.Values[string, int64] {
 		values := store.Values[string, int64]{}
-		for sku, sum := range sums {
-			values.Assign(sku, of(sum))
+		for sku := range sums {
+			values.Assign(sku, of(sku))
 		}
+		return values
+	}
+	var set clause.Set
+	add := func(column string, values store.Values[string, int64]) {
 		if len(values[0]) < len(sums) {
 			set = append(set, clause.Assignment{Column: clause.Column{Name: column}, Value: gorm.Expr(column+" + ?", values.Expression("sku"))})
 		}
 	}
-	add("held", func(u order.Units) int64 { return u.Held })
-	add("sold", func(u order.Units) int64 { return u.Sold })
-	add("waiting", func(u order.Units) int64 { return u.Waiting })
-	add("joined", func(u order.Units) int64 { return u.Joined })
-	return store.Update(tx, "products", set, "sku", slices.Sorted(maps.Keys(sums)))
+	held := bySKU(func(sku string) int64 { return sums[sku].Held })
+	add("held", held)
+	add("sold", bySKU(func(sku string) int64 { return sums[sku].Sold }))
+	add("waiting", bySKU(func(sku string) int64 { return sums[sku].Waiting }))
+	add("joined", bySKU(func(sku string) int64 { return sums[sku].Joined }))
+	skus := slices.Sorted(maps.Keys(sums))
+	switch {
+	case len(assumed.Unchanged) > 0:
+		versions := bySKU(func(sku string) int64 { return int64(assumed.Unchanged[sku].Version) })
+		return store.UpdateAssuming(tx, "products", set, "sku", skus,
+			gorm.Expr("waiting = 0 AND version = ? AND stock - held - sold >= ?", versions.Expression("sku"), held.Expression("sku")))
+	case assumed.NoLines:
+		return store.UpdateAssuming(tx, "products", set, "sku", skus, gorm.Expr("waiting = 0"))
+	default:
+		return store.Update(tx, "products", set, "sku", skus)
+	}
 }
 
 // SetServeAt stores when a locked product's line is due.

@@ -47,14 +47,19 @@ func listAmong(ctx context.Context, s *store.Store, f Filter, skus []string) (fo
 	return found, err
 }
 
+// Query gives take those of the products that exist, each with the database's time.
+func Query(db store.Conn, skus []string, take func(*order.Product, order.Instant)) store.Query {
+	return table.Query(db, db.From("products", store.Primary).Where("sku IN ?", skus), func(read *store.Timed[order.Product]) error {
+		take(new(read.Row), read.Now)
+		return nil
+	})
+}
+
 // Get returns those of the products that exist, by SKU.
 func Get(ctx context.Context, s *store.Store, skus ...string) (map[string]*order.Product, error) {
 	bySKU := make(map[string]*order.Product, len(skus))
 	err := s.Read(ctx, func(db store.Conn) error {
-		return table.Each(db, db.From("products", store.Primary).Where("sku IN ?", skus), func(read *store.Timed[order.Product]) bool {
-			bySKU[read.Row.SKU] = new(read.Row)
-			return true
-		})
+		return db.Run(Query(db, skus, func(product *order.Product, _ order.Instant) { bySKU[product.SKU] = product }))
 	})
 	return bySKU, err
 }

@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"encoding/json"
+	"errors"
 	"reflect"
 	"slices"
 	"strconv"
@@ -181,12 +182,15 @@ func differentChanges(f *Fixture) {
 	assert.Equal(f, []order.Units{{Held: 20, Sold: 10}, {Held: 10}, {Held: 10, Sold: 10}}, []order.Units{f.units("a"), f.units("b"), f.units("c")})
 }
 
+func lockHoldings(tx *store.Tx, ids, skus, groups []string) (map[string]*order.Holdings, error) {
+	found, query := customers.Query(tx.Conn, ids, skus, groups)
+	return found, errors.Join(customers.Lock(tx, ids), tx.Run(query), customers.FindGroups(tx, found))
+}
+
 func (f *Fixture) named(names ...order.Name) (ids []string) {
 	f.Helper()
 	require.NoError(f, f.Store.Read(f.Context(), func(db store.Conn) error {
-		found, err := orders.Named(db, names)
-		ids = idsOf(found)
-		return err
+		return db.Run(orders.NamedQueries(db, names, func(o *order.Order) { ids = append(ids, o.ID) })...)
 	}))
 	return ids
 }
@@ -245,7 +249,7 @@ func holdings(f *Fixture) {
 	f.change(markPaid, created[1])
 	f.change(cancel, created[2], created[3]) // the second is only closing
 	require.NoError(f, f.Store.Transact(f.Context(), func(tx *store.Tx) error {
-		got, err := customers.Lock(tx, []string{"ann", "bob"}, []string{"tea"}, []string{"set"})
+		got, err := lockHoldings(tx, []string{"ann", "bob"}, []string{"tea"}, []string{"set"})
 		require.NoError(f, err)
 		assert.Equal(f, &order.Holdings{
 			Units: map[string]int64{"tea": 11, "cup": 3}, Groups: map[string]string{"tea": "", "cup": "set"}, Places: map[string]string{},

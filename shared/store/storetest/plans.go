@@ -16,7 +16,6 @@ import (
 	"lapse/shared/order"
 	"lapse/shared/store"
 	"lapse/shared/store/agenda"
-	"lapse/shared/store/customers"
 	"lapse/shared/store/deliveries"
 	"lapse/shared/store/feed"
 	"lapse/shared/store/history"
@@ -104,8 +103,8 @@ func useOrderQueries(f *Fixture, crowd []*order.Order) {
 	check(orders.ByName(ctx, s, order.NamePayment, "payment-1", "payment-2"))
 	require.NoError(f, s.Transact(ctx, func(tx *store.Tx) error {
 		check(orders.Set{}.Lock(tx, ids, store.SkipLocked))
-		check(customers.Lock(tx, []string{"ann", "bob"}, []string{"a"}, nil))
-		check(customers.Lock(tx, []string{"ann", "bob"}, []string{"a"}, []string{"group"}))
+		check(lockHoldings(tx, []string{"ann", "bob"}, []string{"a"}, nil))
+		check(lockHoldings(tx, []string{"ann", "bob"}, []string{"a"}, []string{"group"}))
 		return nil
 	}))
 

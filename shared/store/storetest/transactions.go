@@ -14,7 +14,6 @@ import (
 
 	"lapse/shared/order"
 	"lapse/shared/store"
-	"lapse/shared/store/customers"
 	"lapse/shared/store/orders"
 	"lapse/shared/store/products"
 )
@@ -77,7 +76,7 @@ func failedWork(f *Fixture) {
 
 	// The database itself refuses to oversell, whatever the rules have allowed.
 	assert.ErrorContains(f, f.Store.Transact(f.Context(), func(tx *store.Tx) error {
-		return products.Move(tx, []order.Move{{SKU: "tea", Quantity: 2, To: order.Held}})
+		return products.Move(tx, []order.Move{{SKU: "tea", Quantity: 2, To: order.Held}}, products.Assumption{})
 	}), "stock_adds_up")
 
 	assert.Empty(f, f.list(orders.Filter{}))
@@ -163,7 +162,7 @@ func customersAreLocked(f *Fixture) {
 	together(12, func(i int) {
 		assert.NoError(f, patiently(func() error {
 			return processes[i%2].Store.Transact(f.Context(), func(tx *store.Tx) error {
-				held, err := customers.Lock(tx, [][]string{{"ann", "bob"}, {"bob", "ann"}}[i/2%2], nil, nil)
+				held, err := lockHoldings(tx, [][]string{{"ann", "bob"}, {"bob", "ann"}}[i/2%2], nil, nil)
 				if err == nil && held["ann"].OpenOrders < allowed {
 					_, err = Admit(tx, Epoch, Bare("ann"))
 				}

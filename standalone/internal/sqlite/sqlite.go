@@ -42,6 +42,7 @@ func Dialect(path string) (store.Dialect, error) {
 		Hint:       hint,
 		DeleteFrom: func(table string) string { return "DELETE FROM " + table },
 		Inserted:   func(column string) string { return "excluded." + column },
+		Changed:    "changes()",
 		Classify:   classify,
 		InsertRows: 16, // the driver binds n values in n² steps
 	}, err

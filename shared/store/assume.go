@@ -1,0 +1,52 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"gorm.io/gorm/clause"
+
+	"lapse/shared/order"
+)
+
+// A read in a transaction costs a round trip. Where the answer is nearly certain, a transaction may assume it, and have
+// the database check that before the commit. If it was wrong, the transaction fails with ErrConflict and is run again,
+// and that try has to read.
+
+// clockSlack is how far the database's time may be past the time that a transaction has assumed.
+const clockSlack = time.Second
+
+var errAssumption = errors.New("the database is not as the transaction assumed")
+
+// AssumeNow has the transaction fail unless the database's time, once it has its locks, is shortly after now.
+func (tx *Tx) AssumeNow(now order.Instant) {
+	tx.assumptions = append(tx.assumptions, fmt.Sprintf("%s BETWEEN %d AND %d", tx.Dialect.Now, now, now.Add(clockSlack)))
+}
+
+// UpdateAssuming is Update for rows that are all assumed to exist and to meet a condition. It must change each of them.
+func UpdateAssuming[Key ~string](tx *Tx, table string, set clause.Set, key string, keys []Key, condition clause.Expression) error {
+	if err := update(tx.From(table, Primary).Where(condition), set, key, keys); err != nil || len(set) == 0 {
+		return err
+	}
+	tx.assumptions = append(tx.assumptions, tx.Dialect.Changed+" = "+strconv.Itoa(len(keys)))
+	return tx.checkAssumptions()
+}
+
+func (tx *Tx) checkAssumptions() error {
+	if len(tx.assumptions) == 0 {
+		return nil
+	}
+	all := strings.Join(tx.assumptions, " AND ")
+	tx.assumptions = nil
+	if tx.Dialect.Pipelined {
+		return tx.Exec(tx.Dialect.FailUnless(all)).Error
+	}
+	var hold bool
+	if err := tx.Raw("SELECT " + all).Row().Scan(&hold); err != nil || hold {
+		return err
+	}
+	return fmt.Errorf("%w: %w", ErrConflict, errAssumption)
+}
