@@ -44,26 +44,36 @@ type slot[T any] struct {
 
 type call struct {
 	abandoned func() error
-	pending   sync.WaitGroup
+	pending   int // items without an outcome; guarded by the queue's lock
+	done      chan struct{}
+}
+
+func (c *call) finish(items int) {
+	if c.pending -= items; c.pending == 0 {
+		close(c.done)
+	}
 }
 
 // Do returns when the items have been run, with the error of each. Those not started when ctx ends are left out,
 // with its cause.
 func (q *Queue[T]) Do(ctx context.Context, items ...T) []error {
 	errs := make([]error, len(items))
-	c := &call{abandoned: func() error { return context.Cause(ctx) }}
+	c := &call{abandoned: func() error { return context.Cause(ctx) }, done: make(chan struct{})}
 	q.mu.Lock()
+	alone := q.working == 0
 	for i, item := range items {
 		if len(q.waiting) >= q.Capacity {
 			errs[i] = ErrFull
 			continue
 		}
-		c.pending.Add(1)
+		c.pending++
 		q.waiting = append(q.waiting, slot[T]{item, &errs[i], c})
 	}
+	c.finish(0)
 	for needed := (len(items) + q.Size - 1) / q.Size; needed > 0 && q.working < q.Workers && q.gathered == nil; needed-- {
-		q.working++
-		go q.work()
+		if q.working++; !alone || q.working > 1 {
+			go q.work()
+		}
 	}
 	q.crowd = max(q.crowd, len(q.waiting)+q.running)
 	if q.gathered != nil && len(q.waiting) >= q.share() {
@@ -71,8 +81,16 @@ func (q *Queue[T]) Do(ctx context.Context, items ...T) []error {
 		q.gathered = nil
 	}
 	q.mu.Unlock()
-	defer context.AfterFunc(ctx, func() { q.withdraw(c) })()
-	c.pending.Wait()
+	// A caller who finds the queue idle runs the first batch itself, which spares it two waits for another thread.
+	if alone && len(items) > 0 && q.runNext() {
+		go q.work()
+	}
+	select {
+	case <-c.done:
+	case <-ctx.Done():
+		q.withdraw(c)
+		<-c.done
+	}
 	return errs
 }
 
@@ -90,36 +108,46 @@ func (q *Queue[T]) withdraw(c *call) {
 			break
 		}
 		*s.err = c.abandoned()
-		c.pending.Done()
 		count++
 	}
+	c.finish(count)
 	// The oldest calls give up first, so closing the gap from the front moves the fewest slots.
 	copy(q.waiting[count:], q.waiting[:first])
 	q.waiting = q.waiting[count:]
 }
 
 func (q *Queue[T]) work() {
-	for {
-		taken := q.take()
-		if len(taken) == 0 {
-			return
-		}
-		wanted := make([]slot[T], 0, len(taken))
-		for _, s := range taken {
-			if *s.err = s.call.abandoned(); *s.err == nil {
-				wanted = append(wanted, s)
-			}
-		}
-		if len(wanted) > 0 {
-			q.run(wanted)
-		}
-		q.mu.Lock()
-		q.running -= len(taken)
-		q.mu.Unlock()
-		for _, s := range taken {
-			s.call.pending.Done()
+	for more := true; more; {
+		more = q.runNext()
+	}
+}
+
+// runNext runs a batch, and reports whether its worker is still needed.
+func (q *Queue[T]) runNext() bool {
+	taken := q.take()
+	if len(taken) == 0 {
+		return false
+	}
+	wanted := make([]slot[T], 0, len(taken))
+	for _, s := range taken {
+		if *s.err = s.call.abandoned(); *s.err == nil {
+			wanted = append(wanted, s)
 		}
 	}
+	if len(wanted) > 0 {
+		q.run(wanted)
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.running -= len(taken)
+	for _, s := range taken {
+		s.call.finish(1)
+	}
+	if len(q.waiting) == 0 {
+		q.waiting = nil
+		q.working--
+	}
+	return len(q.waiting) > 0
 }
 
 func (q *Queue[T]) take() []slot[T] {

@@ -5,7 +5,9 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
+	"hash"
 	"strings"
+	"sync"
 )
 
 // A token's prefix tells what it allows.
@@ -14,7 +16,12 @@ const fullPrefix, viewPrefix = "lc_", "lv_"
 // Links are derived from the order's id, so that nothing is stored for them.
 type Links struct {
 	PublicURL string
-	Secret    []byte
+	signers   *sync.Pool // of hash.Hash: keying one costs more than signing with it
+}
+
+// NewLinks returns the links that a secret signs.
+func NewLinks(publicURL string, secret []byte) Links {
+	return Links{publicURL, &sync.Pool{New: func() any { return hmac.New(sha256.New, secret) }}}
 }
 
 // URL returns the address of an order's checkout page. The token is in the fragment, which browsers send to no server.
@@ -42,7 +49,9 @@ func (l Links) open(prefix, token string) (orderID string, genuine bool) {
 }
 
 func (l Links) token(prefix, orderID string) string {
-	mac := hmac.New(sha256.New, l.Secret)
+	mac := l.signers.Get().(hash.Hash) //nolint:forcetypeassert // the pool has nothing else
+	defer l.signers.Put(mac)
+	mac.Reset()
 	if prefix != fullPrefix {
 		mac.Write([]byte(prefix)) // an id has no "_", so neither kind can be made of the other
 	}

@@ -15,7 +15,7 @@ const orderID = "01JGFJJZ00A7M2Q8X4T6V9B3KD"
 // printf 01JGFJJZ00A7M2Q8X4T6V9B3KD | openssl dgst -sha256 -hmac secret
 const token = "lc_" + orderID + "_c39fef638b9d50b7ad7e571e40af6d4c"
 
-var links = checkout.Links{PublicURL: "https://shop.example", Secret: []byte("secret")}
+var links = checkout.NewLinks("https://shop.example", []byte("secret"))
 
 func TestALinkOpensItsOwnOrderOnly(t *testing.T) {
 	require.Equal(t, "https://shop.example/checkout/"+orderID+"#"+token, links.URL(orderID))
@@ -27,6 +27,6 @@ func TestALinkOpensItsOwnOrderOnly(t *testing.T) {
 		_, genuine := links.OrderOf(forged)
 		require.False(t, genuine, forged)
 	}
-	_, genuine = checkout.Links{Secret: []byte("another")}.OrderOf(token)
+	_, genuine = checkout.NewLinks("", []byte("another")).OrderOf(token)
 	require.False(t, genuine)
 }

@@ -120,7 +120,7 @@ func (r *Runtime) openStore(ctx context.Context, dialect store.Dialect, policy *
 
 func (r *Runtime) serve(ctx context.Context, providers map[string]*provider.Limited, services []Service) error {
 	buffer := timer.NewBuffer(r.Timer, r.Log, func(n int) { r.Metrics.TimerDropped.Add(float64(n)) })
-	r.Links = checkout.Links{PublicURL: r.Config.PublicURL, Secret: []byte(r.Secret("checkout"))}
+	r.Links = checkout.NewLinks(r.Config.PublicURL, []byte(r.Secret("checkout")))
 	r.Orders = lifecycle.New(lifecycle.Options{
 		Store: r.Store, Policy: newPolicy(r.Config, providers), Providers: providers, PublicURL: r.Config.PublicURL, Timer: buffer, Log: r.Log,
 		Observe: telemetry.Observer(r.Log, r.Metrics, r.Traces),

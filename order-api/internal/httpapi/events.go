@@ -111,10 +111,7 @@ func (s *server) history(ctx context.Context, orderID string, after feed.Cursor,
 	for sequence := int(after.Position) + 1; sequence <= snapshot.Version && len(keys) < limit; sequence++ {
 		keys = append(keys, order.EventKey{OrderID: orderID, Sequence: sequence})
 	}
-	fit, err := history.Fit(ctx, s.Store, keys)
-	if err == nil {
-		records, err = history.Read(ctx, s.Store, keys[:fit])
-	}
+	records, _, err = history.ReadFirst(ctx, s.Store, keys)
 	if n := len(records); n > 0 {
 		after = feed.Cursor{Position: int64(records[n-1].Sequence), Stamp: records[n-1].CreatedAt}
 	}

@@ -136,11 +136,7 @@ func (h *Hub) read(ctx context.Context, r *reader) {
 
 func (h *Hub) announce(ctx context.Context, from *reader, keys []order.EventKey) error {
 	for len(keys) > 0 {
-		fit, err := history.Fit(ctx, h.store, keys)
-		if err != nil {
-			return err
-		}
-		records, err := history.Read(ctx, h.store, keys[:fit])
+		records, fit, err := history.ReadFirst(ctx, h.store, keys)
 		if err != nil {
 			return err
 		}

@@ -116,16 +116,15 @@ func (p *Page) fill(rows []feedRow, limit int) error {
 
 // Events reads the page's events. It first shortens the page, if they would take too much memory.
 func (p *Page) Events(ctx context.Context, s *store.Store) ([]order.Record, error) {
-	fit, err := history.Fit(ctx, s, p.Keys)
+	records, fit, err := history.ReadFirst(ctx, s, p.Keys)
 	if err != nil {
 		return nil, err
 	}
 	if fit < len(p.Keys) {
 		p.Keys, p.Next, p.More = p.Keys[:fit], p.cursors[fit-1], true
 	}
-	records, err := history.Read(ctx, s, p.Keys)
-	if err != nil || len(records) == len(p.Keys) {
-		return records, err
+	if len(records) == len(p.Keys) {
+		return records, nil
 	}
 	trimmed, err := lastTrimmed(ctx, s)
 	if err != nil {

@@ -2,15 +2,38 @@ package history
 
 import (
 	"context"
+	"slices"
 
 	"lapse/shared/order"
 	"lapse/shared/store"
+	"lapse/shared/store/orders"
 )
+
+// surelyFit events fit into a page, however large their orders are.
+const surelyFit = 8
+
+// ReadFirst is Read for as many of the first keys as Fit, and also returns that number.
+func ReadFirst(ctx context.Context, s *store.Store, keys []order.EventKey) (records []order.Record, fit int, err error) {
+	if len(keys) > surelyFit { // Nearly always all are small, and then none needs measuring.
+		ids := OrderIDs(keys)
+		small, err := orders.GetSmall(ctx, s, store.PageBytes/len(keys), ids)
+		if err != nil {
+			return nil, 0, err
+		}
+		if len(small) == len(ids) && !slices.ContainsFunc(small, func(o order.Snapshot) bool { return o.RevisedIn > 0 }) {
+			records, err = readOf(ctx, s, keys, small)
+			return records, len(keys), err
+		}
+	}
+	if fit, err = Fit(ctx, s, keys); err == nil {
+		records, err = Read(ctx, s, keys[:fit])
+	}
+	return records, fit, err
+}
 
 // Fit returns how many of the first keys can be read at once within store.PageBytes: at least one, if there is one.
 // An event shows its whole order, which may be hundreds of times the usual size.
 func Fit(ctx context.Context, s *store.Store, keys []order.EventKey) (int, error) {
-	const surelyFit = 8
 	if len(keys) <= surelyFit {
 		return len(keys), nil
 	}
@@ -20,7 +43,7 @@ func Fit(ctx context.Context, s *store.Store, keys []order.EventKey) (int, error
 	}
 	err := s.Read(ctx, func(db store.Conn) error {
 		revised := "(SELECT MAX(OCTET_LENGTH(contents)) FROM " + db.Hinted("revisions", store.Primary) + " WHERE order_id = orders.id)"
-		return db.From("orders", store.Primary).Select("id, OCTET_LENGTH(details) + OCTET_LENGTH(progress) + COALESCE("+revised+", 0) AS bytes").
+		return db.From("orders", store.Primary).Select("id, "+orders.Bytes+" + COALESCE("+revised+", 0) AS bytes").
 			Where("id IN ?", store.IDs(OrderIDs(keys))).Scan(&rows).Error
 	})
 	sizes := make(map[string]int, len(rows))

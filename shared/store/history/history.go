@@ -90,6 +90,11 @@ func Read(ctx context.Context, s *store.Store, keys []order.EventKey) ([]order.R
 	if err != nil {
 		return nil, err
 	}
+	return readOf(ctx, s, keys, snapshots)
+}
+
+// readOf is Read once the keys' orders have been read.
+func readOf(ctx context.Context, s *store.Store, keys []order.EventKey, snapshots []order.Snapshot) ([]order.Record, error) {
 	byID := make(map[string]*order.Order, len(snapshots))
 	for _, snapshot := range snapshots {
 		byID[snapshot.ID] = snapshot.Order
@@ -194,11 +199,12 @@ func outdated(records []order.Record) (before []*order.Record) {
 	return before
 }
 
-// OrderIDs lists the orders of events.
+// OrderIDs lists the orders of events, each once.
 func OrderIDs(keys []order.EventKey) []string {
 	ids := make([]string, len(keys))
 	for i, key := range keys {
 		ids[i] = key.OrderID
 	}
-	return ids
+	slices.Sort(ids)
+	return slices.Compact(ids)
 }

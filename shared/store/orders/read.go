@@ -10,9 +10,19 @@ import (
 	"lapse/shared/store"
 )
 
+// Bytes is an expression for the size of an order.
+const Bytes = "OCTET_LENGTH(details) + OCTET_LENGTH(progress)"
+
 // Get returns the orders that exist, as stored.
 func Get(ctx context.Context, s *store.Store, ids ...string) ([]order.Snapshot, error) {
 	return find(ctx, s, func(db store.Conn) *gorm.DB { return db.From("orders", store.Primary).Where("id IN ?", store.IDs(ids)) })
+}
+
+// GetSmall is Get without the orders that take more than so many bytes.
+func GetSmall(ctx context.Context, s *store.Store, bytes int, ids []string) ([]order.Snapshot, error) {
+	return find(ctx, s, func(db store.Conn) *gorm.DB {
+		return db.From("orders", store.Primary).Where("id IN ? AND "+Bytes+" <= ?", store.IDs(ids), bytes)
+	})
 }
 
 // ByName returns, by their text, the orders that have these references or payments.

@@ -35,6 +35,8 @@ func Run(t *testing.T, subject Subject) {
 		"Ledger":                      ledgerFollowsTheOrders,
 		"Lines":                       linesKeepTheirOrder,
 		"WritesReportNoRows":          writesReportNoRows,
+		"Assumptions":                 assumptions,
+		"QueriesRunInTheirOrder":      queriesRunInTheirOrder,
 		"ALaterSchemaStopsWrites":     aLaterSchemaStopsWrites,
 		"Holdings":                    holdings,
 		"FiltersAndPages":             filtersAndPages,
