@@ -28,8 +28,7 @@ const (
 
 // serveLines gives the units that this work has freed to whoever waits for them, before anyone else can see them.
 func (w *work) serveLines(skus []string) error {
-	slices.Sort(skus)
-	skus = slices.Compact(skus)
+	skus = sortedSet(skus)
 	found, err := products.WithLines(w.tx, slices.DeleteFunc(slices.Clone(skus), func(sku string) bool { return w.Products[sku] != nil }))
 	if err != nil {
 		return err
@@ -42,7 +41,7 @@ func (w *work) serveLines(skus []string) error {
 		w.Now = max(w.Now, now)
 	}
 	for _, product := range found {
-		w.Products[product.SKU], w.serveAt[product.SKU] = product, product.ServeAt
+		w.addProduct(product)
 	}
 	for _, sku := range skus {
 		if product := w.Products[sku]; product != nil && (product.Waiting > 0 || product.ServeAt != 0) {
@@ -65,8 +64,10 @@ func (w *work) serveLines(skus []string) error {
 }
 
 func (w *work) serve(product *order.Product) error {
-	if err := w.tx.Run(products.GroupsQuery(w.tx.Conn, w.groupsToRead(), w.Groups)); err != nil {
-		return err
+	if product.Group != "" && w.Groups[product.Group] == nil {
+		if err := w.tx.Run(products.GroupsQuery(w.tx.Conn, []string{product.Group}, w.Groups)); err != nil {
+			return err
+		}
 	}
 	if err := lines.ReadSmallest(w.tx, product); err != nil {
 		return err

@@ -17,24 +17,23 @@ func (w *work) load(commands []order.Command) (err error) {
 		return err
 	}
 	needs := w.needsOf(commands)
-	if err := w.loadProducts(commands, needs); err != nil {
+	skusOf := w.listProducts(commands, needs)
+	expected := w.lastLimits.expected(needs, w.skus)
+	if err := w.loadProducts(needs, skusOf, expected); err != nil {
 		return err
 	}
-	var groups, absent []string
+	if err := w.loadLimits(needs, expected); err != nil {
+		return err
+	}
+	var absent []string
 	var editKeys []order.Key
 	for _, need := range needs {
-		if need.Group != "" {
-			groups = append(groups, need.Group)
-		}
 		if need.Edited != "" && w.Products[need.Edited] == nil {
 			absent = append(absent, need.Edited)
 		}
 		if need.EditKey != "" {
 			editKeys = append(editKeys, need.EditKey)
 		}
-	}
-	if err := w.loadLimits(needs, groups); err != nil {
-		return err
 	}
 	if w.EditKeys, err = products.UsedKeys(w.tx, editKeys); err != nil {
 		return err
@@ -91,27 +90,25 @@ func (w *work) listProducts(commands []order.Command, needs []order.Needs) [][]s
 		}
 		w.skus = append(w.skus, skusOf[i]...)
 	}
-	slices.Sort(w.skus)
-	w.skus = slices.Compact(w.skus)
+	w.skus = sortedSet(w.skus)
 	return skusOf
 }
 
-// loadProducts locks the products that commands decide from. An order that only gives back or buys what it holds
-// needs no look at them, so a batch of those leaves them free until its last statements.
-func (w *work) loadProducts(commands []order.Command, needs []order.Needs) error {
-	skusOf := w.listProducts(commands, needs)
-	needed := slices.ContainsFunc(needs, func(need order.Needs) bool { return len(need.SKUs) > 0 })
+// loadProducts locks the products that commands decide from, and reads the expected limits behind them.
+// An order that only gives back or buys what it holds needs no look at its products, so a batch of those leaves them
+// free until its last statements.
+func (w *work) loadProducts(needs []order.Needs, skusOf [][]string, expected limits) error {
 	if w.awaited.sku != "" { // first, so that it holds no other product while it waits
-		if err := w.lockProducts([]string{w.awaited.sku}, store.WaitForLocks); err != nil {
+		if err := w.tx.Run(w.lockProducts([]string{w.awaited.sku}, store.WaitForLocks)); err != nil {
 			return err
 		}
 		w.locked.clear(w.awaited.sku)
 	}
 	suspects, rest := w.locked.split(slices.DeleteFunc(slices.Clone(w.skus), func(sku string) bool { return sku == w.awaited.sku }))
-	if !needed && len(suspects) == 0 {
-		return nil
+	if len(suspects) == 0 && !slices.ContainsFunc(needs, func(need order.Needs) bool { return len(need.SKUs) > 0 }) {
+		rest = nil
 	}
-	if err := w.lockProducts(rest, store.WaitForLocks); err != nil {
+	if err := w.tx.Run(append([]store.Query{w.lockProducts(rest, store.WaitForLocks)}, w.lockLimits(expected)...)...); err != nil {
 		return err
 	}
 	stuck, err := w.lockSuspects(suspects)
@@ -120,12 +117,17 @@ func (w *work) loadProducts(commands []order.Command, needs []order.Needs) error
 			w.verdicts[i].blockedBy = row{sku: skus[at]}
 		}
 	}
+	for _, product := range w.Products {
+		if err == nil {
+			err = lines.ReadSmallest(w.tx, product)
+		}
+	}
 	return err
 }
 
 // lockSuspects returns those of the products that another transaction holds, and clears the others.
 func (w *work) lockSuspects(suspects []string) (stuck []string, err error) {
-	if err := w.lockProducts(suspects, store.SkipLocked); err != nil {
+	if err := w.tx.Run(w.lockProducts(suspects, store.SkipLocked)); err != nil {
 		return nil, err
 	}
 	missed := slices.DeleteFunc(slices.Clone(suspects), func(sku string) bool { return w.Products[sku] != nil })
@@ -140,74 +142,27 @@ func (w *work) lockSuspects(suspects []string) (stuck []string, err error) {
 	return stuck, nil
 }
 
-func (w *work) lockProducts(skus []string, wait store.Wait) error {
-	locked, err := products.Lock(w.tx, skus, wait)
-	if err != nil {
-		return err
-	}
-	return w.addProducts(locked)
+func (w *work) lockProducts(skus []string, wait store.Wait) store.Query {
+	return products.LockQuery(w.tx, skus, wait, w.addProduct)
 }
 
-func (w *work) addProducts(locked []*order.Product) error {
-	for _, product := range locked {
-		w.Products[product.SKU], w.serveAt[product.SKU] = product, product.ServeAt
-		if err := lines.ReadSmallest(w.tx, product); err != nil {
-			return err
-		}
-	}
-	return nil
+func (w *work) addProduct(locked *order.Product) {
+	w.Products[locked.SKU], w.serveAt[locked.SKU] = locked, locked.ServeAt
 }
 
-// loadLimits reads, in one round trip, the groups, the holdings that count, and the names if they come first.
-func (w *work) loadLimits(needs []order.Needs, moreGroups []string) error {
-	counted, groups := w.customersCounted(needs), w.groupsToRead()
-	if err := customers.Lock(w.tx, counted); err != nil {
-		return err
+// loadLimits reads the limits unless those that were read cover them, and the names if they come first.
+func (w *work) loadLimits(needs []order.Needs, read limits) error {
+	var queries []store.Query
+	if w.limits = w.limitsOf(needs); !read.cover(w.limits) {
+		queries = w.lockLimits(w.limits)
 	}
-	var holdings store.Query
-	w.Holdings, holdings = customers.Query(w.tx.Conn, counted, w.purchasesCounted(needs), groups)
-	queries := []store.Query{products.GroupsQuery(w.tx.Conn, append(moreGroups, groups...), w.Groups), holdings}
 	if w.namesFirst {
 		queries = append(queries, w.namesQueries(w.tx.Conn, needs)...)
 	}
-	if err := w.tx.Run(queries...); err != nil || len(groups) == 0 {
+	if err := w.tx.Run(queries...); err != nil || len(w.limits.groups) == 0 {
 		return err
 	}
 	return customers.FindGroups(w.tx, w.Holdings)
-}
-
-// groupsToRead lists the groups of the unit's products that it does not have.
-func (w *work) groupsToRead() (ids []string) {
-	for _, product := range w.Products {
-		if product.Group != "" && w.Groups[product.Group] == nil && !slices.Contains(ids, product.Group) {
-			ids = append(ids, product.Group)
-		}
-	}
-	return ids
-}
-
-// customersCounted lists those whose holdings the commands may need.
-func (w *work) customersCounted(needs []order.Needs) (ids []string) {
-	for _, need := range needs {
-		if need.CustomerID != "" && (need.Counted || w.MayBeLimited(need.SKUs)) {
-			ids = append(ids, need.CustomerID)
-		}
-	}
-	slices.Sort(ids)
-	return slices.Compact(ids)
-}
-
-// purchasesCounted lists the products of which it matters what customers have bought, apart from those of groups.
-func (w *work) purchasesCounted(needs []order.Needs) (skus []string) {
-	for _, need := range needs {
-		for _, sku := range need.SKUs {
-			if product := w.Products[sku]; product != nil && (need.Purchases || product.MaxPerCustomer > 0) {
-				skus = append(skus, sku)
-			}
-		}
-	}
-	slices.Sort(skus)
-	return slices.Compact(skus)
 }
 
 // namesQueries find the orders that have any of the names. If a concurrent transaction takes one meanwhile, the unique

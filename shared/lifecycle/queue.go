@@ -29,13 +29,14 @@ type job struct {
 // queue runs the commands that arrive together in one unit of work.
 type queue struct {
 	batch.Queue[*job]
-	// namesTaken: the last batch of creates had a name that was taken, so the next one looks its names up first.
-	namesTaken atomic.Bool
+	// next is what the last batch suggests for the next one. After a name that was taken, it looks its names up first.
+	next atomic.Pointer[workOptions]
 }
 
 // newQueue returns a queue that waits for the row, if one is given.
 func (s *Service) newQueue(awaited row) *queue {
 	q := &queue{}
+	q.next.Store(&workOptions{awaited: awaited})
 	q.Workers, q.Size, q.Capacity = batchWorkers, batchSize, queueCapacity
 	q.Gather = gatherFor
 	q.Run = func(jobs []*job) error { return s.runBatch(q, awaited, jobs) }
@@ -51,7 +52,7 @@ func (s *Service) runBatch(q *queue, awaited row, jobs []*job) error {
 	for i, j := range jobs {
 		commands[i] = j.command
 	}
-	options := workOptions{awaited: awaited, namesFirst: q.namesTaken.Load()}
+	options := *q.next.Load()
 	var w *work
 	var err error
 	if q == s.creates {
@@ -68,7 +69,7 @@ func (s *Service) runBatch(q *queue, awaited row, jobs []*job) error {
 	if err != nil {
 		return err
 	}
-	q.namesTaken.Store(w.namesTaken)
+	q.next.Store(&workOptions{awaited: awaited, namesFirst: w.namesTaken, lastLimits: w.limits})
 	for i, j := range jobs {
 		j.verdict = w.verdicts[i]
 	}

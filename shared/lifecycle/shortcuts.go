@@ -8,7 +8,6 @@ import (
 
 	"lapse/shared/order"
 	"lapse/shared/store"
-	"lapse/shared/store/customers"
 	"lapse/shared/store/products"
 )
 
@@ -90,7 +89,7 @@ func (s *Service) create(commands []order.Command, options workOptions) (w *work
 
 // admitFromMemory reports whether it has admitted all the creates.
 func (w *work) admitFromMemory(commands []order.Command, needs []order.Needs) bool {
-	if suspects, _ := w.locked.split(w.skus); w.namesFirst || len(suspects) > 0 || len(w.customersCounted(needs)) > 0 {
+	if suspects, _ := w.locked.split(w.skus); w.namesFirst || len(suspects) > 0 || len(w.limitsOf(needs).customers) > 0 {
 		return false
 	}
 	w.decide(commands)
@@ -117,17 +116,15 @@ func (w *work) soldOut(needs []order.Needs) bool {
 // refuseByReading reports whether the creates change nothing, as the database now stands. Their names are read last, so
 // a create that its own earlier order stands in the way of finds that order.
 func (w *work) refuseByReading(s *store.Store, commands []order.Command, needs []order.Needs) (bool, error) {
-	counted, limited := w.customersCounted(needs), w.purchasesCounted(needs)
+	w.limits = w.limitsOf(needs)
 	err := s.ReadAhead(context.Background(), func(db store.Conn) error {
 		clear(w.Products)
 		stock := products.Query(db, w.skus, func(product *order.Product, now order.Instant) { w.Products[product.SKU], w.Now = product, now })
-		var holdings store.Query
-		w.Holdings, holdings = customers.Query(db, counted, limited, nil)
-		return db.Run(append([]store.Query{stock, holdings}, w.namesQueries(db, needs)...)...)
+		return db.Run(slices.Concat([]store.Query{stock}, w.limitQueries(db, w.limits), w.namesQueries(db, needs))...)
 	})
 	// A group, a line or a limit that is new has not been read.
 	notRead := func(sku string) bool { return !plain(w.Products[sku]) }
-	if err != nil || slices.ContainsFunc(w.skus, notRead) || !slices.Equal(limited, w.purchasesCounted(needs)) {
+	if err != nil || slices.ContainsFunc(w.skus, notRead) || !w.limits.cover(w.limitsOf(needs)) {
 		return false, err
 	}
 	w.decide(commands)

@@ -19,9 +19,10 @@ import (
 )
 
 type workOptions struct {
-	awaited    row  // the locked row to wait for
-	namesFirst bool // look the creates' names up before running them
-	noLines    bool // assume that nobody waits for the products that it does not read
+	awaited    row    // the locked row to wait for
+	namesFirst bool   // look the creates' names up before running them
+	lastLimits limits // of the queue's last batch
+	noLines    bool   // assume that nobody waits for the products that it does not read
 }
 
 // verdict is what became of one command.
@@ -45,6 +46,7 @@ type work struct {
 	verdicts   []verdict
 	changes    []orders.Change
 	events     []order.Event
+	limits     limits
 	namesTaken bool
 }
 

@@ -64,7 +64,7 @@ func TestAChangeAsksForTheRowsThatItMayAdmitFrom(t *testing.T) {
 		assert.Equal(t, order.Needs{SKUs: []string{"tea"}, CustomerID: "ann"}, (&order.Change{OrderID: d.ID, Lines: lines{of(1, "tea")}}).Needs(d.unit))
 		var want order.Needs
 		if accepts {
-			want = order.Needs{SKUs: []string{"cup"}, CustomerID: "ann", Counted: true}
+			want = order.Needs{SKUs: []string{"cup"}, CustomerID: "ann", Counted: true, Purchases: true}
 		}
 		assert.Equal(t, want, (&order.Change{OrderID: d.ID, Pays: true}).Needs(d.unit))
 	}

@@ -59,22 +59,22 @@ func (t *Table[Row]) Query(db Conn, query *gorm.DB, take func(*Timed[Row]) error
 	}}
 }
 
-// Lock reads rows by their keys and any conditions, in key order. It notes their time, which saves Now a round trip.
-func Lock[Row any, Key ~string](tx *Tx, t *Table[Row], keys []Key, wait Wait, conditions ...string) ([]Row, error) {
+// LockQuery gives take the rows that have the keys and meet any conditions, locking them in key order. It notes their
+// time, which saves Now a round trip.
+func LockQuery[Row any, Key ~string](tx *Tx, t *Table[Row], keys []Key, wait Wait, take func(*Row) error, conditions ...string) Query {
 	if len(keys) == 0 {
-		return nil, nil
+		return Query{}
 	}
-	key, rows, asked := t.Columns[0].Name, make([]Row, 0, len(keys)), time.Since(processStart)
+	key, asked := t.Columns[0].Name, time.Since(processStart)
 	query := tx.From(t.Name, Primary).Clauses(wait.Clause()).Where(strings.Join(append(conditions, key+" IN ?"), " AND "), keys).Order(key)
 	tx.lockedAt = 0
-	err := tx.Run(t.Query(tx.Conn, query, func(read *Timed[Row]) error {
-		rows, tx.lockedAt = append(rows, read.Row), read.Now
-		return nil
-	}))
-	if err == nil && len(rows) > 0 {
-		tx.store.clock.observe(tx.lockedAt, asked, time.Since(processStart))
-	}
-	return rows, err
+	return t.Query(tx.Conn, query, func(read *Timed[Row]) error {
+		if read.Now != tx.lockedAt {
+			tx.lockedAt = read.Now
+			tx.store.clock.observe(read.Now, asked, time.Since(processStart))
+		}
+		return take(new(read.Row))
+	})
 }
 
 // Insert adds rows.

@@ -11,6 +11,7 @@ const (
 	plainCreates = "Creates/s, one product"
 	lineJoins    = "Joins/s, one product"
 	plainClose   = "A plain close: "
+	offerP50     = "From a deadline to the next buyer's offer: p50, ms"
 	offerP99     = "From a deadline to the next buyer's offer: p99, ms"
 )
 
@@ -160,6 +161,7 @@ func (l *line) recordOffers(t *table) error {
 	if err != nil {
 		return err
 	}
+	t.record(offerP50, in.name, lateness.percentile(50))
 	t.record(offerP99, in.name, lateness.percentile(99))
 	remaining := len(l.holders)
 	if lateness, err = l.lapse(remaining, 0); err != nil {

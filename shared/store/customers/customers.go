@@ -6,10 +6,10 @@ package customers
 
 import (
 	"database/sql"
+	"errors"
 	"hash/crc32"
 	"maps"
 	"slices"
-	"strconv"
 
 	"lapse/shared/order"
 	"lapse/shared/store"
@@ -47,19 +47,30 @@ func Move(tx *store.Tx, moves []order.Move) error {
 	return store.RemoveEach(tx, "purchases", "customer_id = ? AND sku = ? AND quantity = 0", lowered, func(p purchase) []any { return []any{p.CustomerID, p.SKU} })
 }
 
-// Lock keeps other transactions from admitting counted orders for these customers. Customers share a fixed set of lock
-// rows, so that none has to be kept for each.
-func Lock(tx *store.Tx, ids []string) error {
+// LockQuery keeps other transactions from admitting counted orders for these customers. Customers share a fixed set of
+// lock rows, so that none has to be kept for each.
+func LockQuery(tx *store.Tx, ids []string) store.Query {
 	const lockRows = 1024
 	if len(ids) == 0 {
-		return nil
+		return store.Query{}
 	}
-	locks := make([]string, len(ids))
+	locks := make([]int, len(ids))
 	for i, id := range ids {
-		locks[i] = "customers/" + strconv.Itoa(int(crc32.ChecksumIEEE([]byte(id))%lockRows))
+		locks[i] = int(crc32.ChecksumIEEE([]byte(id)) % lockRows)
 	}
 	slices.Sort(locks)
-	return tx.LockCounters(slices.Compact(locks)...)
+	locks = slices.Compact(locks)
+	query := store.Select(tx.From("customer_locks", store.Primary), "unused").Clauses(store.WaitForLocks.Clause()).Where("id IN ?", locks)
+	return store.Query{SQL: query, Scan: func(rows *sql.Rows) error {
+		missing := len(locks)
+		for rows.Next() {
+			missing--
+		}
+		if missing > 0 && rows.Err() == nil {
+			return errors.New("the table customer_locks has lost rows: it must have the ids 0 to 1023")
+		}
+		return nil
+	}}
 }
 
 // Query returns the customers' holdings of the products and groups, and the query that fills them. That is one

@@ -25,19 +25,15 @@ type Change struct {
 func (c Change) NewlyDue() bool { return c.DueAt != 0 && c.DueAt != c.WasDue }
 
 // Lock locks the orders that exist, in id order, and adds them to the set.
-func (set Set) Lock(tx *store.Tx, ids []string, wait store.Wait) ([]*order.Order, error) {
-	rows, err := store.Lock(tx, table, store.IDs(ids), wait)
-	if err != nil {
-		return nil, err
-	}
-	orders := make([]*order.Order, len(rows))
-	for i := range rows {
-		if orders[i], err = rows[i].order(); err != nil {
-			return nil, err
+func (set Set) Lock(tx *store.Tx, ids []string, wait store.Wait) (locked []*order.Order, err error) {
+	err = tx.Run(store.LockQuery(tx, table, store.IDs(ids), wait, func(r *row) error {
+		o, err := r.order()
+		if err == nil {
+			set[o.ID], locked = stored{o, r}, append(locked, o)
 		}
-		set[orders[i].ID] = stored{orders[i], &rows[i]}
-	}
-	return orders, nil
+		return err
+	}))
+	return locked, err
 }
 
 // Save writes those of the orders that are new, or differ from the set's, in a fixed number of statements.

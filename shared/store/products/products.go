@@ -34,22 +34,21 @@ var table = &store.Table[order.Product]{Name: "products", Columns: []store.Colum
 	{Name: "serve_at", In: func(p *order.Product) any { return (*int64)(&p.ServeAt) }},
 }}
 
-// Lock locks the products that exist, in SKU order.
-func Lock(tx *store.Tx, skus []string, wait store.Wait) ([]*order.Product, error) {
-	return unwrap(store.Lock(tx, table, skus, wait))
+// LockQuery gives take the products that exist, locking them in SKU order.
+func LockQuery(tx *store.Tx, skus []string, wait store.Wait, take func(*order.Product)) store.Query {
+	return store.LockQuery(tx, table, skus, wait, func(product *order.Product) error {
+		take(product)
+		return nil
+	})
 }
 
 // WithLines returns those of the products that orders wait for. The transaction has them locked, by having moved their stock.
-func WithLines(tx *store.Tx, skus []string) ([]*order.Product, error) {
-	return unwrap(store.Lock(tx, table, skus, store.WaitForLocks, "waiting > 0"))
-}
-
-func unwrap(rows []order.Product, err error) ([]*order.Product, error) {
-	locked := make([]*order.Product, len(rows))
-	for i := range rows {
-		locked[i] = &rows[i]
-	}
-	return locked, err
+func WithLines(tx *store.Tx, skus []string) (found []*order.Product, err error) {
+	err = tx.Run(store.LockQuery(tx, table, skus, store.WaitForLocks, func(product *order.Product) error {
+		found = append(found, product)
+		return nil
+	}, "waiting > 0"))
+	return found, err
 }
 
 // Existing returns those of the SKUs that are products, without waiting for their locks.

@@ -184,7 +184,7 @@ func differentChanges(f *Fixture) {
 
 func lockHoldings(tx *store.Tx, ids, skus, groups []string) (map[string]*order.Holdings, error) {
 	found, query := customers.Query(tx.Conn, ids, skus, groups)
-	return found, errors.Join(customers.Lock(tx, ids), tx.Run(query), customers.FindGroups(tx, found))
+	return found, errors.Join(tx.Run(customers.LockQuery(tx, ids), query), customers.FindGroups(tx, found))
 }
 
 func (f *Fixture) named(names ...order.Name) (ids []string) {

@@ -64,8 +64,13 @@ func noStatementScans(f *Fixture) {
 		plain := dialect.Gorm
 		pool, dialect.Gorm = dialect.Reads, func(db *sql.DB) gorm.Dialector {
 			return tap{plain(db), func(db *gorm.DB) {
-				if !db.DryRun { // as a subquery is
-					statements[db.Statement.SQL.String()] = slices.Clone(db.Statement.Vars)
+				if db.DryRun { // as a subquery is
+					return
+				}
+				args := slices.Clone(db.Statement.Vars)
+				for statement := range strings.SplitSeq(db.Statement.SQL.String(), ";") {
+					count := strings.Count(statement, "?")
+					statements[statement], args = args[:count], args[count:]
 				}
 			}}
 		}
@@ -126,6 +131,8 @@ func useOrderQueries(f *Fixture, crowd []*order.Order) {
 
 	check(feed.Read(ctx, s, 700, 10))
 	check(history.Read(ctx, s, keysOf(created...)))
+	_, _, err = history.ReadFirst(ctx, s, keysOf(append(created, crowd[:10]...)...))
+	check(nil, err)
 	check(feed.Minutes(ctx, s, Epoch))
 	check(ledger.List(ctx, s, ledger.Filter{From: Epoch, To: Epoch + 2, Provider: "gateway", Limit: 10}))
 }

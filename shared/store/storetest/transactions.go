@@ -173,6 +173,11 @@ func customersAreLocked(f *Fixture) {
 	assert.Len(f, f.list(orders.Filter{}), allowed)
 }
 
+func lockProducts(tx *store.Tx, wait store.Wait, skus ...string) (locked []string, err error) {
+	err = tx.Run(products.LockQuery(tx, skus, wait, func(p *order.Product) { locked = append(locked, p.SKU) }))
+	return locked, err
+}
+
 func lockedRows(f *Fixture) {
 	f.stock(10, "a", "b", "c")
 	all := f.Create(Epoch, buying("ann", 1, "a"), buying("ann", 1, "b"), buying("ann", 1, "c"))
@@ -184,10 +189,9 @@ func lockedRows(f *Fixture) {
 	assert.Equal(f, order.Unpaid, f.load(all[1].ID).Status, "a read does not wait")
 	require.NoError(f, f.Store.Transact(f.Context(), func(tx *store.Tx) error {
 		free, ordersErr := orders.Set{}.Lock(tx, append(idsOf(all), "missing"), store.SkipLocked)
-		stock, productsErr := products.Lock(tx, []string{"a", "b", "c", "missing"}, store.SkipLocked)
+		stock, productsErr := lockProducts(tx, store.SkipLocked, "a", "b", "c", "missing")
 		assert.Equal(f, []string{all[0].ID, all[2].ID}, idsOf(free))
-		require.Len(f, stock, 2)
-		assert.Equal(f, []string{"a", "c"}, []string{stock[0].SKU, stock[1].SKU})
+		assert.Equal(f, []string{"a", "c"}, stock)
 		return errors.Join(ordersErr, productsErr)
 	}))
 	f.change(cancel, all[0], all[2]) // its neighbours are free
@@ -212,11 +216,11 @@ func deadlockIsRetried(f *Fixture) {
 		defer meet()
 		assert.NoError(f, f.Store.Transact(f.Context(), func(tx *store.Tx) error {
 			tries.Add(1)
-			if _, err := products.Lock(tx, skus[i:i+1], store.WaitForLocks); err != nil {
+			if _, err := lockProducts(tx, store.WaitForLocks, skus[i]); err != nil {
 				return err
 			}
 			meet()
-			_, err := products.Lock(tx, skus[1-i:2-i], store.WaitForLocks)
+			_, err := lockProducts(tx, store.WaitForLocks, skus[1-i])
 			return err
 		}))
 	})
