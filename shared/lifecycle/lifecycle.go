@@ -32,10 +32,11 @@ type Options struct {
 type Service struct {
 	options Options
 	// Each kind of command has its own queue, so that a crowd of one keeps no other waiting.
-	creates, changes, edits, due *queue
-	locked                       lockedRows
-	lines                        lineTimers
-	recent                       recentProducts
+	creates, changes, edits *queue
+	due, dueInCrowds        *queue
+	locked                  lockedRows
+	lines                   lineTimers
+	recent                  recentProducts
 
 	mu      sync.Mutex
 	changed chan struct{}
@@ -44,8 +45,9 @@ type Service struct {
 // New returns a Service.
 func New(options Options) *Service {
 	s := &Service{options: options}
-	s.creates, s.changes, s.edits, s.due = s.newQueue(row{}), s.newQueue(row{}), s.newQueue(row{}), s.newQueue(row{})
-	s.due.Gather = 0 // a timer's entries come in batches already
+	s.creates, s.changes, s.edits = s.newQueue(row{}), s.newQueue(row{}), s.newQueue(row{})
+	s.due, s.dueInCrowds = s.newQueue(row{}), s.newQueue(row{})
+	s.due.Gather, s.dueInCrowds.Gather = 0, 0 // a timer's entries come in batches already
 	s.locked.connections = semaphore.NewWeighted(waitingConnections)
 	return s
 }

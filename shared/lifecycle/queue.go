@@ -16,6 +16,8 @@ const (
 	batchSize     = 500
 	queueCapacity = 10_000
 	gatherFor     = 2 * time.Millisecond
+	// crowd is how many orders must come due together to be kept apart from those that come due a few at a time.
+	crowd = 50
 	// longestQueueing is how long a request may wait for its turn before it is refused.
 	longestQueueing = 2 * time.Second
 )
@@ -106,7 +108,11 @@ func (s *Service) Try(ctx context.Context, commands []order.Command) ([]order.Ou
 	for i, command := range commands {
 		all[i].command, jobs[i] = command, &all[i]
 	}
-	outcomes, errs := make([]order.Outcome, len(jobs)), s.due.Do(ctx, jobs...)
+	q := s.due
+	if len(jobs) >= crowd {
+		q = s.dueInCrowds
+	}
+	outcomes, errs := make([]order.Outcome, len(jobs)), q.Do(ctx, jobs...)
 	for i, j := range jobs {
 		if outcomes[i] = j.outcome; errs[i] == nil && (j.blockedBy != row{}) {
 			errs[i] = store.ErrLocked

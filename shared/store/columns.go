@@ -2,6 +2,7 @@ package store
 
 import (
 	"database/sql"
+	"errors"
 	"slices"
 	"strings"
 	"time"
@@ -95,39 +96,48 @@ func (t *Table[Row]) Insert(tx *Tx, rows []Row) error {
 	return nil
 }
 
-// Update turns the rows that were into those that are, in one statement, which leaves out the columns that none changes.
+// Update turns the rows that were into those that are, and leaves out the columns that none changes. That is one statement,
+// unless many rows get values of their own: each row is compared with every value in its statement.
 func (t *Table[Row]) Update(tx *Tx, were, are []Row) error {
+	const mostValues = 64
 	ids := make([]ID, len(are))
 	for i := range are {
 		ids[i] = *t.Columns[0].In(&are[i]).(*ID)
 	}
 	var set clause.Set
 	for _, column := range t.Columns[1:] {
+		var value clause.Expr
+		var values int
 		switch column.In(new(Row)).(type) {
 		case *string:
-			set = assign[string](set, t.Columns[0].Name, column, ids, were, are)
+			value, values = newValues[string](t.Columns[0].Name, column, ids, were, are)
 		case *int64:
-			set = assign[int64](set, t.Columns[0].Name, column, ids, were, are)
+			value, values = newValues[int64](t.Columns[0].Name, column, ids, were, are)
+		}
+		if half := len(are) / 2; values > mostValues {
+			return errors.Join(t.Update(tx, were[:half], are[:half]), t.Update(tx, were[half:], are[half:]))
+		} else if values > 0 {
+			set = append(set, clause.Assignment{Column: clause.Column{Name: column.Name}, Value: value})
 		}
 	}
 	return Update(tx, t.Name, set, t.Columns[0].Name, ids)
 }
 
-// assign gives each row its own value of a column, unless no row changes it.
-func assign[V comparable, Row any](set clause.Set, key string, column Column[Row], ids []ID, were, are []Row) clause.Set {
+// newValues gives each row its own value of a column, and counts the different ones. There are none if no row changes it.
+func newValues[V comparable, Row any](key string, column Column[Row], ids []ID, were, are []Row) (clause.Expr, int) {
 	of := func(row *Row) V { return *column.In(row).(*V) }
 	changed := false
 	for i := 0; i < len(are) && !changed; i++ {
 		changed = of(&were[i]) != of(&are[i])
 	}
 	if !changed {
-		return set
+		return clause.Expr{}, 0
 	}
 	values := Values[ID, V]{}
 	for i := range are {
 		values.Assign(ids[i], of(&are[i]))
 	}
-	return append(set, clause.Assignment{Column: clause.Column{Name: column.Name}, Value: values.Expression(key)})
+	return values.Expression(key), len(values)
 }
 
 // valueAt spares the driver its reflection for the commonest types.

@@ -22,7 +22,7 @@ const (
 	// leastRetries is how much room a courier waits for before it takes more retries.
 	leastRetries = retryWindow / 4
 	// roundGap is the least time between rounds with no backlog. Under load, it is what makes batches.
-	roundGap = 20 * time.Millisecond
+	roundGap = 15 * time.Millisecond
 	// reportGap is how long outcomes gather. Those that a killed consumer had not stored are sent twice.
 	reportGap = 100 * time.Millisecond
 

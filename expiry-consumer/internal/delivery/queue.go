@@ -51,29 +51,42 @@ func (c *courier) dequeue(d deliveries.Delivery) {
 func (c *courier) dispatch(ctx context.Context, q *queue) (outage error) {
 	shared := func(err error) bool { return store.Congested(err) || ctx.Err() != nil }
 	for len(q.waiting) > 0 && q.bytes < queueBytes && outage == nil {
-		fit, err := history.Fit(ctx, c.Store, keysOf(q.waiting))
-		if err != nil {
-			return err
+		records, fit, err := history.ReadFirst(ctx, c.Store, keysOf(q.waiting))
+		if err == nil && c.hand(q.waiting[:fit], records) == nil {
+			q.waiting = q.waiting[fit:]
+		} else if outage = err; !shared(err) {
+			outage = c.dispatchAroundDamage(ctx, q, shared)
 		}
-		var unread []deliveries.Delivery
-		batch.Isolate(q.waiting[:fit], func(part []deliveries.Delivery) error { return c.hand(ctx, part) }, shared, func(d deliveries.Delivery, err error) {
-			if shared(err) {
-				outage, unread = err, append(unread, d)
-			} else {
-				c.note(outcome{Delivery: d, err: err})
-			}
-		})
-		q.waiting = slices.Replace(q.waiting, 0, fit, unread...)
 	}
 	return outage
 }
 
-// hand gives the sink all of the deliveries, or none.
-func (c *courier) hand(ctx context.Context, taken []deliveries.Delivery) error {
-	records, err := history.Read(ctx, c.Store, keysOf(taken))
-	if err != nil {
-		return err
+// dispatchAroundDamage hands over a page in parts, so that an event which cannot be read fails alone.
+func (c *courier) dispatchAroundDamage(ctx context.Context, q *queue, shared func(error) bool) error {
+	fit, outage := history.Fit(ctx, c.Store, keysOf(q.waiting))
+	if outage != nil {
+		return outage
 	}
+	var unread []deliveries.Delivery
+	batch.Isolate(q.waiting[:fit], func(part []deliveries.Delivery) error {
+		records, err := history.Read(ctx, c.Store, keysOf(part))
+		if err != nil {
+			return err
+		}
+		return c.hand(part, records)
+	}, shared, func(d deliveries.Delivery, err error) {
+		if shared(err) {
+			outage, unread = err, append(unread, d)
+		} else {
+			c.note(outcome{Delivery: d, err: err})
+		}
+	})
+	q.waiting = slices.Replace(q.waiting, 0, fit, unread...)
+	return outage
+}
+
+// hand gives the sink all of the deliveries, or none.
+func (c *courier) hand(taken []deliveries.Delivery, records []order.Record) error {
 	if len(records) != len(taken) {
 		return errors.New("the event is no longer in the database")
 	}

@@ -62,7 +62,8 @@ func New(ctx context.Context, mux *http.ServeMux, options Options) http.Handler 
 	s := &server{
 		Options: options, api: humago.New(mux, apiConfig()),
 		lookup: reader, cashier: cashier.Cashier{Orders: options.Orders, Lookup: reader, Store: options.Store},
-		hub: watch.New(ctx, options.Store, options.Log), lines: watch.NewLines(ctx, options.Store, options.Log), stopping: ctx.Done(),
+		hub:   watch.New(ctx, options.Store, options.Orders.Changed, options.Log),
+		lines: watch.NewLines(ctx, options.Store, options.Log), stopping: ctx.Done(),
 		products: products.NewCatalogue(options.Store), capacity: newCapacity(), requests: newRequestCounter(options.Metrics),
 	}
 	s.routeProducts()

@@ -24,16 +24,18 @@ const (
 	// maxWatchers bounds one process's streams, and maxPerBuyer keeps one customer or link from taking them all.
 	maxWatchers, maxPerBuyer = 20_000, 100
 	// backlog is how many events a watcher may fall behind before it is dropped, to reconnect.
-	backlog      = 16
-	pollInterval = 50 * time.Millisecond
-	pageSize     = 5000
+	backlog = 16
+	// The feed is read at each pollInterval, and when this process has changed an order, but no more often than leastGap.
+	pollInterval, leastGap = 40 * time.Millisecond, 15 * time.Millisecond
+	pageSize               = 5000
 )
 
 // Hub is safe for concurrent use.
 type Hub struct {
-	ctx   context.Context
-	store *store.Store
-	log   *zap.Logger
+	ctx     context.Context
+	store   *store.Store
+	log     *zap.Logger
+	changed func() <-chan struct{}
 
 	mu       sync.Mutex
 	watchers map[string][]watcher // by order
@@ -53,9 +55,9 @@ type reader struct {
 	err     error
 }
 
-// New returns a Hub that works until ctx ends.
-func New(ctx context.Context, database *store.Store, log *zap.Logger) *Hub {
-	return &Hub{ctx: ctx, store: database, log: log, watchers: map[string][]watcher{}, byCaller: map[auth.Caller]int{}}
+// New returns a Hub that works until ctx ends. changed returns a channel that is closed when this process next commits an event.
+func New(ctx context.Context, database *store.Store, changed func() <-chan struct{}, log *zap.Logger) *Hub {
+	return &Hub{ctx: ctx, store: database, changed: changed, log: log, watchers: map[string][]watcher{}, byCaller: map[auth.Caller]int{}}
 }
 
 // Watch returns every event of the order that is committed after it returns, and perhaps some earlier ones.
@@ -114,7 +116,7 @@ func (h *Hub) read(ctx context.Context, r *reader) {
 	if close(r.started); r.err != nil {
 		return
 	}
-	timer.Every(ctx, pollInterval, h.log, "reading events for the streams failed", func() error {
+	catchUp := func() error {
 		for {
 			page, err := feed.Follow(ctx, h.store, cursor, pageSize)
 			if _, rewound := errors.AsType[feed.RewoundError](err); rewound {
@@ -131,7 +133,17 @@ func (h *Hub) read(ctx context.Context, r *reader) {
 				return nil
 			}
 		}
-	})
+	}
+	for ctx.Err() == nil {
+		began, changed := time.Now(), h.changed()
+		timer.Retry(ctx, h.log, "reading events for the streams failed", catchUp)
+		select {
+		case <-changed:
+			time.Sleep(leastGap - time.Since(began))
+		case <-time.After(pollInterval - time.Since(began)):
+		case <-ctx.Done():
+		}
+	}
 }
 
 func (h *Hub) announce(ctx context.Context, from *reader, keys []order.EventKey) error {
