@@ -124,13 +124,14 @@ func (l *load) finish(db *sql.DB) evidence {
 	l.buyers.Wait()
 	l.feedMayCease.Store(true)
 	l.following.Wait()
+	var found evidence
 	for {
-		idle := l.awaitIdle(db)
-		found := evidence{stories: l.stories, sales: l.sales, feed: l.feed, books: l.gateway.Ledger()}
+		idle, earlier := l.awaitIdle(db), found
+		found = evidence{stories: l.stories, sales: l.sales, feed: l.feed, books: l.gateway.Ledger()}
 		stillIdle, err := idleLines(db, false)
 		require.NoError(l.t, err)
 		found.idleLines = slices.Concat(l.seenIdle, stillIdle)
-		l.readLists(&found)
+		l.readLists(&found, earlier)
 		// A request that its client gave up on may have taken effect only now. Reading may also have closed an
 		// order that Lapse had left open, which the feed as it was before shows.
 		if l.follow(); !idle || len(l.feed) == len(found.feed) {
@@ -184,15 +185,37 @@ func owedAnEnd(s *story, st state) bool {
 	return st.holds() || st.Status == client.Waiting && s.request.Wait < waitForEver
 }
 
-func (l *load) readLists(e *evidence) {
+// readLists reads only those orders again that have had an event since the earlier evidence, if there is any. A million
+// take minutes, in which a slow refund or a timer would always change another.
+func (l *load) readLists(e *evidence, earlier evidence) {
 	e.products, e.ledger = map[string]client.Listing{}, map[string]int64{}
 	var reading sync.WaitGroup
 	reading.Go(func() {
+		if earlier.orders != nil {
+			e.orders = l.readAgain(earlier.orders, e.feed[len(earlier.feed):])
+			return
+		}
 		readAll(l, "/v1/orders", url.Values{}, func(o client.Order) { e.orders = append(e.orders, rowOf(o)) })
 	})
 	readAll(l, "/v1/products", url.Values{}, func(p client.Listing) { e.products[p.SKU] = p })
 	readAll(l, "/v1/transactions", url.Values{"provider": {"gateway"}}, func(t client.Transaction) { e.ledger[t.OrderID] += t.Amount })
 	reading.Wait()
+}
+
+func (l *load) readAgain(orders []*row, news []event) []*row {
+	changed, kinds := map[string]bool{}, map[string]int{}
+	for _, next := range news {
+		changed[next.orderID] = true
+		kinds[next.kind]++
+	}
+	l.t.Logf("events that came while the orders were read: %v", kinds)
+	orders = slices.DeleteFunc(orders, func(o *row) bool { return changed[o.id] })
+	for id := range changed {
+		o, result := ask(l, false, func(ctx context.Context, api *client.Client) (client.Order, error) { return api.Order(ctx, id) })
+		assert.NoError(l.t, result.err, id)
+		orders = append(orders, rowOf(o))
+	}
+	return orders
 }
 
 // readAll is client.All for lists that are too long to keep.
