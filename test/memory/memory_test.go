@@ -1,5 +1,6 @@
 // Package memory_test holds each service to the memory limit of its Kubernetes manifest, under the largest loads that
-// the API allows. The loads run shortened, and at full size when LAPSE_TEST_SOAK=1.
+// the API allows. The loads run shortened, and at full size when LAPSE_TEST_SOAK=1. With LAPSE_TEST_MEMORY_CAP=1
+// the services run in Docker, under that limit.
 package memory_test
 
 import (
@@ -47,10 +48,16 @@ func start(t *testing.T, service string, add func(...stack.Env) *stack.Process, 
 	allowed, err := strconv.Atoi(string(limit[1]))
 	require.NoError(t, err)
 
-	process := add(append(settings, stack.Env{"GOMEMLIMIT": string(goal[1])})...).WaitReady()
+	var process *stack.Process
+	env, peakOf := stack.Env{"GOMEMLIMIT": string(goal[1])}, func() int64 { return process.PeakMemory() }
+	if os.Getenv("LAPSE_TEST_MEMORY_CAP") != "" {
+		capped := newContainer(t, service, allowed)
+		env[stack.Binaries], peakOf = capped.binaries, capped.peak
+	}
+	process = add(append(settings, env)...).WaitReady()
 	t.Cleanup(func() {
 		if harness.Soaking() { // the short loads show only that the bounds act
-			peak := process.PeakMemory() >> 20
+			peak := peakOf() >> 20
 			t.Logf("%s peaked at %d MiB of %d", service, peak, allowed)
 			assert.Less(t, peak, int64(allowed), "MiB; the race detector takes several times as much, so use RACE=false")
 		}
