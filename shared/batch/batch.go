@@ -2,6 +2,7 @@
 package batch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,8 @@ type Queue[T any] struct {
 	Workers  int
 	Size     int // of a batch, at most
 	Capacity int // items that may wait
+	// Patience, if set, is how long an item may wait. Then it is left out with ErrFull.
+	Patience time.Duration
 	// Gather is how long a worker waits for its share of the crowd. Callers whom a batch has just answered come back
 	// one by one, and without it the first would get a batch alone. A lone caller never waits.
 	Gather time.Duration
@@ -43,9 +46,10 @@ type slot[T any] struct {
 }
 
 type call struct {
-	abandoned func() error
-	pending   int // items without an outcome; guarded by the queue's lock
-	done      chan struct{}
+	ctx     context.Context
+	made    time.Time
+	pending int // items without an outcome; guarded by the queue's lock
+	done    chan struct{}
 }
 
 func (c *call) finish(items int) {
@@ -58,7 +62,7 @@ func (c *call) finish(items int) {
 // with its cause.
 func (q *Queue[T]) Do(ctx context.Context, items ...T) []error {
 	errs := make([]error, len(items))
-	c := &call{abandoned: func() error { return context.Cause(ctx) }, done: make(chan struct{})}
+	c := &call{ctx: ctx, made: time.Now(), done: make(chan struct{})}
 	q.mu.Lock()
 	alone := q.working == 0
 	for i, item := range items {
@@ -85,13 +89,25 @@ func (q *Queue[T]) Do(ctx context.Context, items ...T) []error {
 	if alone && len(items) > 0 && q.runNext() {
 		go q.work()
 	}
+	q.await(c)
+	return errs
+}
+
+func (q *Queue[T]) await(c *call) {
+	var tooLong <-chan time.Time
+	if q.Patience > 0 {
+		limit := time.NewTimer(q.Patience - time.Since(c.made))
+		defer limit.Stop()
+		tooLong = limit.C
+	}
 	select {
 	case <-c.done:
-	case <-ctx.Done():
-		q.withdraw(c)
-		<-c.done
+		return
+	case <-c.ctx.Done():
+	case <-tooLong:
 	}
-	return errs
+	q.withdraw(c)
+	<-c.done
 }
 
 // withdraw ends a call's wait without a worker, since all of those may be stuck.
@@ -107,7 +123,7 @@ func (q *Queue[T]) withdraw(c *call) {
 		if s.call != c {
 			break
 		}
-		*s.err = c.abandoned()
+		*s.err = cmp.Or(context.Cause(c.ctx), ErrFull)
 		count++
 	}
 	c.finish(count)
@@ -130,7 +146,7 @@ func (q *Queue[T]) runNext() bool {
 	}
 	wanted := make([]slot[T], 0, len(taken))
 	for _, s := range taken {
-		if *s.err = s.call.abandoned(); *s.err == nil {
+		if *s.err = context.Cause(s.call.ctx); *s.err == nil {
 			wanted = append(wanted, s)
 		}
 	}

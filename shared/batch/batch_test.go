@@ -134,6 +134,17 @@ func TestAFullQueueRefusesAtOnce(t *testing.T) {
 	})
 }
 
+func TestAnItemThatWaitsTooLongIsRefused(t *testing.T) {
+	test(t, 1, 10, 10, func(t *testing.T, r *rig) {
+		r.Patience = time.Second
+		began, running := time.Now(), r.start(t.Context(), slow)
+		assert.Equal(t, []error{batch.ErrFull}, r.Do(t.Context(), 1))
+		assert.Equal(t, time.Second, time.Since(began))
+		assert.Equal(t, []error{nil}, <-running, "an item that has started is seen through")
+		assert.Equal(t, [][]int{{slow}}, r.committed)
+	})
+}
+
 func TestACallerWhoGivesUpLeavesTheQueueAtOnce(t *testing.T) {
 	test(t, 1, 10, 2, func(t *testing.T, r *rig) {
 		began := time.Now()

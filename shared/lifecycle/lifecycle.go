@@ -46,8 +46,7 @@ type Service struct {
 func New(options Options) *Service {
 	s := &Service{options: options}
 	s.creates, s.changes, s.edits = s.newQueue(row{}), s.newQueue(row{}), s.newQueue(row{})
-	s.due, s.dueInCrowds = s.newQueue(row{}), s.newQueue(row{})
-	s.due.Gather, s.dueInCrowds.Gather = 0, 0 // a timer's entries come in batches already
+	s.due, s.dueInCrowds = s.newDueQueue(), s.newDueQueue()
 	s.locked.connections = semaphore.NewWeighted(waitingConnections)
 	return s
 }

@@ -3,9 +3,11 @@ package lifecycle
 import (
 	"context"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
+	"lapse/shared/batch"
 	"lapse/shared/store"
 )
 
@@ -36,8 +38,10 @@ type rowQueue struct {
 	users int
 }
 
-// awaitRow runs a job in the queue of the row that blocked it.
-func (s *Service) awaitRow(ctx context.Context, j *job) error {
+// awaitRow runs a job in the queue of the row that blocked it, if it gets its turn there by a deadline.
+func (s *Service) awaitRow(ctx context.Context, j *job, deadline time.Time) error {
+	ctx, cancel := context.WithDeadlineCause(ctx, deadline, batch.ErrFull)
+	defer cancel()
 	l, awaited := &s.locked, j.blockedBy
 	l.mu.Lock()
 	if l.queues == nil {

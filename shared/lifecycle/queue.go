@@ -40,12 +40,19 @@ func (s *Service) newQueue(awaited row) *queue {
 	q := &queue{}
 	q.next.Store(&workOptions{awaited: awaited})
 	q.Workers, q.Size, q.Capacity = batchWorkers, batchSize, queueCapacity
-	q.Gather = gatherFor
+	q.Gather, q.Patience = gatherFor, longestQueueing
 	q.Run = func(jobs []*job) error { return s.runBatch(q, awaited, jobs) }
 	// Halving a batch finds a bad command. It would not help with a row that they all wait for.
 	q.Shared = func(err error) bool {
 		return store.Congested(err) || awaited != row{} && errors.Is(err, store.ErrLocked)
 	}
+	return q
+}
+
+// newDueQueue returns a queue for a timer's entries, which come in batches already and are never refused for their wait.
+func (s *Service) newDueQueue() *queue {
+	q := s.newQueue(row{})
+	q.Gather, q.Patience = 0, 0
 	return q
 }
 
@@ -81,9 +88,7 @@ func (s *Service) runBatch(q *queue, awaited row, jobs []*job) error {
 // Do runs a command, and returns once it is committed. The error is the command's refusal, if it has one, and the
 // outcome then still tells how it left the order. Under overload the error is batch.ErrFull.
 func (s *Service) Do(ctx context.Context, command order.Command) (order.Outcome, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, longestQueueing, batch.ErrFull)
-	defer cancel()
-	q := s.edits
+	began, q := time.Now(), s.edits
 	switch command.(type) {
 	case *order.Create:
 		q = s.creates
@@ -93,7 +98,7 @@ func (s *Service) Do(ctx context.Context, command order.Command) (order.Outcome,
 	j := &job{command: command}
 	err := q.Do(ctx, j)[0]
 	for err == nil && (j.blockedBy != row{}) {
-		err = s.awaitRow(ctx, j)
+		err = s.awaitRow(ctx, j, began.Add(longestQueueing))
 	}
 	if err != nil {
 		return order.Outcome{}, err

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/pprof"
+	"runtime"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -24,6 +25,8 @@ func serveAdmin(r *Runtime) (*http.Server, error) {
 	if r.Config.Profiling {
 		mux.HandleFunc("/debug/pprof/", pprof.Index)
 		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
+	} else {
+		runtime.MemProfileRate = 0 // sampling allocations costs about 1% under load
 	}
 	listener, err := net.Listen("tcp", r.Config.AdminListen)
 	if err != nil {

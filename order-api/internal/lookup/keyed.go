@@ -39,13 +39,11 @@ func newKeyed[Value any](kind string, fetch func(keys []string) (map[string]Valu
 		return err
 	}
 	return &keyed[Value]{kind: kind, queue: batch.Queue[*keyedRead[Value]]{
-		Workers: 2, Size: 200, Capacity: 10_000, Run: run, Shared: store.Congested,
+		Workers: 2, Size: 200, Capacity: 10_000, Patience: longestQueueing, Run: run, Shared: store.Congested,
 	}}
 }
 
 func (k *keyed[Value]) read(ctx context.Context, key string) (*keyedRead[Value], error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, longestQueueing, batch.ErrFull)
-	defer cancel()
 	read := &keyedRead[Value]{key: key}
 	return read, k.queue.Do(ctx, read)[0]
 }
