@@ -20,8 +20,13 @@ import (
 //
 // Where a shortcut fails, the batch takes the usual way.
 
-// rememberFor also bounds how long a change goes unseen that has not raised the version, as one made in SQL.
-const rememberFor = time.Second
+const (
+	// rememberFor also bounds how long a change goes unseen that has not raised the version, as one made in SQL.
+	rememberFor = time.Second
+	// lastUnits are sold only under their product's lock. An order from memory has its time from before the lock, and
+	// should not seem to have taken a unit that another had yet to give back.
+	lastUnits = 50
+)
 
 // recentProducts are those without a group or a line that creates have lately read.
 type recentProducts struct {
@@ -93,12 +98,17 @@ func (w *work) admitFromMemory(commands []order.Command, needs []order.Needs) bo
 		return false
 	}
 	w.decide(commands)
+	for _, product := range w.Products {
+		if product.Waitlist || product.Available() < lastUnits {
+			return false
+		}
+	}
 	return !slices.ContainsFunc(w.verdicts, func(v verdict) bool { return v.outcome.Refusal != nil })
 }
 
 // saveAssuming stores what was admitted from memory.
 func (w *work) saveAssuming(tx *store.Tx) error {
-	w.tx, w.assumed.Unchanged = tx, w.Products
+	w.tx, w.assumed = tx, products.Assumption{Unchanged: w.Products, Spare: lastUnits}
 	tx.AssumeNow(w.Now)
 	return w.save()
 }

@@ -12,6 +12,7 @@ import (
 // An API remembers the products that it has just sold. Each case changes one behind its back, and orders again at once.
 func TestNoAnswerRestsOnAProductAsItWas(t *testing.T) {
 	onBoth(t, func(t *testing.T, s shop) {
+		const plenty = 1000 // the last units are never sold from memory
 		first, other := s.api(0), s.api(1)
 		soldOnce := func(stock int64) (client.Listing, client.Order) {
 			listing := must(other.Listing(ctx, s.stock(stock)))(t)
@@ -22,9 +23,9 @@ func TestNoAnswerRestsOnAProductAsItWas(t *testing.T) {
 			change func(*client.Listing)
 			want   string
 		}{
-			"a stopped sale":         {5, func(l *client.Listing) { l.OnSale = false }, "409 not_on_sale items[0].sku"},
-			"less stock":             {5, func(l *client.Listing) { l.Stock = 1 }, "409 out_of_stock items[0].quantity"},
-			"a new limit":            {5, func(l *client.Listing) { l.MaxPerCustomer = 1 }, "409 customer_limit items[0].quantity"},
+			"a stopped sale":         {plenty, func(l *client.Listing) { l.OnSale = false }, "409 not_on_sale items[0].sku"},
+			"less stock":             {plenty, func(l *client.Listing) { l.Stock = 1 }, "409 out_of_stock items[0].quantity"},
+			"a new limit":            {plenty, func(l *client.Listing) { l.MaxPerCustomer = 1 }, "409 customer_limit items[0].quantity"},
 			"a restock with a limit": {1, func(l *client.Listing) { l.Stock, l.MaxPerCustomer = 5, 1 }, "409 customer_limit items[0].quantity"},
 		} {
 			listing, _ := soldOnce(c.stock)
@@ -33,20 +34,20 @@ func TestNoAnswerRestsOnAProductAsItWas(t *testing.T) {
 			assert.Equal(t, c.want, answer(first.Create(ctx, s.one(listing.SKU))), name)
 		}
 
-		listing, _ := soldOnce(5)
+		listing, _ := soldOnce(plenty)
 		listing.Price++
 		must(other.PutListing(ctx, listing))(t)
 		assert.Equal(t, listing.Price, must(first.Create(ctx, s.one(listing.SKU)))(t).Amount, "a new price")
 
-		listing, _ = soldOnce(2)
-		must(other.Create(ctx, s.one(listing.SKU)))(t)
-		assert.Equal(t, "409 out_of_stock items[0].quantity", answer(first.Create(ctx, s.one(listing.SKU))), "the last unit was sold elsewhere")
+		listing, _ = soldOnce(plenty)
+		must(other.Create(ctx, client.NewOrder{CustomerID: s.customer, Items: lines(listing.SKU, plenty-1)}))(t)
+		assert.Equal(t, "409 out_of_stock items[0].quantity", answer(first.Create(ctx, s.one(listing.SKU))), "the rest was sold elsewhere")
 
 		listing, held := soldOnce(1)
 		must(other.Cancel(ctx, held.ID))(t)
 		assert.Equal(t, client.Unpaid, must(first.Create(ctx, s.one(listing.SKU)))(t).Status, "the only unit came back")
 
-		listing, held = soldOnce(5)
+		listing, held = soldOnce(plenty)
 		must(other.Cancel(ctx, held.ID))(t)
 		require.NoError(t, other.DeleteProduct(ctx, listing.SKU))
 		assert.Equal(t, "422 unknown_sku items[0].sku", answer(first.Create(ctx, s.one(listing.SKU))), "it was deleted")

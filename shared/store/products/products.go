@@ -62,8 +62,9 @@ func Existing(tx *store.Tx, skus []string) (existing []string, err error) {
 // Assumption is what a transaction takes for granted about products that it has not read. The zero value is nothing.
 type Assumption struct {
 	NoLines bool // nobody waits for them
-	// Unchanged products still have these versions, and the units that the moves take.
+	// Unchanged products still have these versions, and Spare units beyond those that the moves take.
 	Unchanged map[string]*order.Product
+	Spare     int64
 }
 
 // Move adds moves to the counts, with one update of each product. That also checks the assumption.
@@ -97,7 +98,7 @@ func Move(tx *store.Tx, moves []order.Move, assumed Assumption) error {
 	case len(assumed.Unchanged) > 0:
 		versions := bySKU(func(sku string) int64 { return int64(assumed.Unchanged[sku].Version) })
 		return store.UpdateAssuming(tx, "products", set, "sku", skus,
-			gorm.Expr("waiting = 0 AND version = ? AND stock - held - sold >= ?", versions.Expression("sku"), held.Expression("sku")))
+			gorm.Expr("waiting = 0 AND version = ? AND stock - held - sold >= ? + ?", versions.Expression("sku"), held.Expression("sku"), assumed.Spare))
 	case assumed.NoLines:
 		return store.UpdateAssuming(tx, "products", set, "sku", skus, gorm.Expr("waiting = 0"))
 	default:

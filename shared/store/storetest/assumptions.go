@@ -45,12 +45,13 @@ func assumptions(f *Fixture) {
 		}
 	}
 	for wrong, work := range map[string]func(*store.Tx) error{
-		"another version": take("tea", 1, versions("tea", 2)),
-		"too few units":   take("tea", 4, versions("tea", 1)),
-		"no such product": take("gone", 1, versions("gone", 1)),
-		"a line":          take("seat", -1, products.Assumption{NoLines: true}),
-		"a clock behind":  at(-time.Minute),
-		"a clock ahead":   at(time.Minute),
+		"another version":  take("tea", 1, versions("tea", 2)),
+		"too few units":    take("tea", 4, versions("tea", 1)),
+		"too few to spare": take("tea", 2, products.Assumption{Unchanged: versions("tea", 1).Unchanged, Spare: 2}),
+		"no such product":  take("gone", 1, versions("gone", 1)),
+		"a line":           take("seat", -1, products.Assumption{NoLines: true}),
+		"a clock behind":   at(-time.Minute),
+		"a clock ahead":    at(time.Minute),
 	} {
 		assert.False(f, f.holds(work), wrong)
 		assert.Zero(f, f.units("cup"), wrong)

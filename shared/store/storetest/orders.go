@@ -149,9 +149,9 @@ func eventsKeepTheirContents(f *Fixture) {
 }
 
 func differentChanges(f *Fixture) {
-	f.stock(100, "a", "b", "c")
+	f.stock(1000, "a", "b", "c")
 	var creates []order.Create
-	for i := range 40 {
+	for i := range 400 { // more different values than one statement takes
 		creates = append(creates, buying("ann", 1, "a", []string{"b", "c"}[i%2]))
 	}
 	created := f.Create(Epoch, creates...)
@@ -179,7 +179,7 @@ func differentChanges(f *Fixture) {
 	stored, err := orders.DueOf(f.Context(), f.Store, store.IDs(ids))
 	require.NoError(f, err)
 	assert.ElementsMatch(f, due, stored)
-	assert.Equal(f, []order.Units{{Held: 20, Sold: 10}, {Held: 10}, {Held: 10, Sold: 10}}, []order.Units{f.units("a"), f.units("b"), f.units("c")})
+	assert.Equal(f, []order.Units{{Held: 200, Sold: 100}, {Held: 100}, {Held: 100, Sold: 100}}, []order.Units{f.units("a"), f.units("b"), f.units("c")})
 }
 
 func lockHoldings(tx *store.Tx, ids, skus, groups []string) (map[string]*order.Holdings, error) {
