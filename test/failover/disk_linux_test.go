@@ -20,7 +20,7 @@ func TestAFullDiskIsDownWithItsCause(t *testing.T) {
 	}
 	request := client.NewOrder{CustomerID: "ann", Amount: 100, Currency: "EUR"}
 	limitFiles(1 << 20)
-	await(t, "the disk is full", func() bool {
+	stack.Await(t, "the disk is full", func() bool {
 		for range 20 {
 			if _, err := shop.Create(t.Context(), request); client.Code(err) == "database_unavailable" {
 				return true

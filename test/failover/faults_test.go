@@ -10,6 +10,7 @@ import (
 
 	"lapse/test/harness"
 	"lapse/test/harness/servers"
+	"lapse/test/stack"
 )
 
 // site is what faults strike.
@@ -136,7 +137,7 @@ func (s *site) electBehind() {
 	db, err := servers.OpenMySQL(others[0].URL)
 	s.must(err)
 	defer db.Close()
-	await(s.t, "another member is elected", func() bool {
+	stack.Await(s.t, "another member is elected", func() bool {
 		var elected string
 		err := db.QueryRowContext(ctx, "SELECT CONCAT(member_host, ':', member_port) FROM performance_schema.replication_group_members "+
 			"WHERE member_role = 'PRIMARY'").Scan(&elected)

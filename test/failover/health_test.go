@@ -15,7 +15,7 @@ import (
 // assertDown checks all that an operator would look at.
 func assertDown(t *testing.T, p *stack.Process, cause string) {
 	t.Helper()
-	await(t, "/readyz names the cause: "+cause, func() bool {
+	stack.Await(t, "/readyz names the cause: "+cause, func() bool {
 		readiness, err := p.Ready()
 		return err == nil && readiness.Status == "down" && strings.Contains(readiness.Causes.Database, cause)
 	})

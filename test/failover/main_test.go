@@ -7,22 +7,11 @@ import (
 	"net/url"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"lapse/test/stack"
 )
-
-// await polls on the caller's goroutine, so the condition may itself fail the test.
-func await(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-	for limit := time.Now().Add(2 * stack.Patience); !condition(); time.Sleep(stack.Poll) {
-		if time.Now().After(limit) {
-			t.Fatalf("waited in vain until %s", what)
-		}
-	}
-}
 
 func hostOf(t *testing.T, serverURL string) string {
 	t.Helper()

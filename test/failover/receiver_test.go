@@ -37,7 +37,7 @@ func newReceiver(t *testing.T) *receiver {
 func (r *receiver) await(t *testing.T, events ...client.Event) {
 	t.Helper()
 	for _, event := range events {
-		await(t, "the webhook has "+event.Type+" "+event.ID, func() bool {
+		stack.Await(t, "the webhook has "+event.Type+" "+event.ID, func() bool {
 			handled, _ := r.types.Load(event.ID)
 			return handled == event.Type
 		})

@@ -150,7 +150,7 @@ func (tr *trade) awaitMore(what string, counts []atomic.Int64, more int64) {
 		goals[api] = counts[api].Load() + more
 	}
 	for api, goal := range goals {
-		await(tr.t, fmt.Sprintf("API %d %s", api, what), func() bool { return counts[api].Load() >= goal })
+		stack.Await(tr.t, fmt.Sprintf("API %d %s", api, what), func() bool { return counts[api].Load() >= goal })
 	}
 }
 
@@ -165,7 +165,7 @@ func (tr *trade) check() {
 	tr.stopping.Store(true)
 	tr.buyers.Wait()
 	var product client.Product
-	await(t, "every unpaid order has closed", func() bool { // reading an order would close it
+	stack.Await(t, "every unpaid order has closed", func() bool { // reading an order would close it
 		var err error
 		product, err = shop.Product(t.Context(), sku)
 		return err == nil && product.Held == 0
@@ -189,7 +189,7 @@ func (tr *trade) check() {
 	assert.Equal(t, client.Units{Available: stock - sold, Sold: sold}, product.Units)
 
 	var feed []client.Event
-	await(t, "the reader has every event", func() bool {
+	stack.Await(t, "the reader has every event", func() bool {
 		tr.mu.Lock()
 		defer tr.mu.Unlock()
 		feed = tr.feed
@@ -208,7 +208,7 @@ func (tr *trade) check() {
 // awaitDown waits until each API says that it has no database.
 func (tr *trade) awaitDown() {
 	for api, shop := range tr.shops {
-		await(tr.t, fmt.Sprintf("API %d is down", api), func() bool {
+		stack.Await(tr.t, fmt.Sprintf("API %d is down", api), func() bool {
 			readiness, err := shop.Ready(tr.t.Context())
 			return err == nil && readiness.Status == "down"
 		})

@@ -12,6 +12,7 @@ import (
 
 	"lapse/test/client"
 	"lapse/test/harness"
+	"lapse/test/stack"
 )
 
 const deadQueue, parkedQueue = "order_dead_queue", "order_parked_queue"
@@ -37,7 +38,7 @@ func (b broker) do(what string, work func(*amqp.Channel) error) {
 			b.t.Log(err)
 		}
 	}()
-	await(b.t, what, func() bool {
+	stack.Await(b.t, what, func() bool {
 		err = b.try(work)
 		return err == nil
 	})

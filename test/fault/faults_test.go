@@ -160,7 +160,7 @@ func (r *rig) victim(f fault) *stack.Process {
 // revive does not wait for readiness, which another target's fault may withhold.
 func revive(t *testing.T, p *stack.Process) {
 	p.Start()
-	await(t, "the restarted process answers", func() bool {
+	stack.Await(t, "the restarted process answers", func() bool {
 		if !p.Running() {
 			t.Fatal("a restarted process exited")
 		}
@@ -233,13 +233,13 @@ func sendGarbage(r *rig, _ fault) {
 	garbage := []string{"", `{"order_id": 1}`, "lapse-timer/1\nsoon \xff\n"}
 	parked := r.broker.ready(parkedQueue)
 	r.broker.arrive(garbage...)
-	await(r.t, "the unreadable messages are parked", func() bool { return r.broker.ready(parkedQueue) >= parked+len(garbage) })
+	stack.Await(r.t, "the unreadable messages are parked", func() bool { return r.broker.ready(parkedQueue) >= parked+len(garbage) })
 }
 
 func cutCommits(r *rig, f fault) {
 	for _, arrives := range []bool{f.side == 0, f.side != 0} {
 		cuts := r.databaseLink.CutCommits(arrives)
-		await(r.t, "commits are cut", func() bool { return cuts() >= 5 })
+		stack.Await(r.t, "commits are cut", func() bool { return cuts() >= 5 })
 		r.databaseLink.Restore()
 		r.commitsCut += cuts()
 	}

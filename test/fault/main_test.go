@@ -5,7 +5,6 @@ package fault_test
 import (
 	"flag"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -19,16 +18,6 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	m.Run()
-}
-
-// await polls on the caller's goroutine, so the condition may itself fail the test.
-func await(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-	for limit := time.Now().Add(stack.Patience); !condition(); time.Sleep(stack.Poll) {
-		if time.Now().After(limit) {
-			t.Fatalf("waited %s in vain until %s", stack.Patience, what)
-		}
-	}
 }
 
 func putProduct(t *testing.T, shop *client.Client, sku string, stock int64) {

@@ -40,7 +40,7 @@ func TestMetricsMoveAndServeTheAlertsAndTheDashboard(t *testing.T) {
 	both := func() stack.Metrics { return slices.Concat(scrape(t, s.APIs[0]), scrape(t, s.Consumers[0])) }
 	moves := func(name string, labels ...string) {
 		t.Helper()
-		await(t, name+" moves", func() bool { return both().Sum(name, labels...) > 0 })
+		stack.Await(t, name+" moves", func() bool { return both().Sum(name, labels...) > 0 })
 	}
 	putProduct(t, s.Shop, plentiful[0], 10)
 	assert.Zero(t, both().Sum("lapse_orders_closed_total"))
@@ -96,7 +96,7 @@ func TestMetricsMoveAndServeTheAlertsAndTheDashboard(t *testing.T) {
 		require.NotEmpty(t, names, file)
 		for _, name := range names {
 			// A scrape leaves out a gauge whose query is slow.
-			await(t, name+", which "+file+" names, is served", func() bool {
+			stack.Await(t, name+", which "+file+" names, is served", func() bool {
 				if served.Has(name) || served.Has(name+"_count") {
 					return true
 				}
@@ -127,13 +127,13 @@ func TestOverdueGaugeCrossesTheAlertsThresholdWithTheConsumerDown(t *testing.T) 
 	assert.Zero(t, scrape(t, api).Sum(gauge))
 	o := create(t, s.Shop, oneUnit(1))
 	time.Sleep(time.Until(o.ExpiresAt.Add(time.Duration(threshold) * time.Second)))
-	await(t, "the gauge crosses the threshold", func() bool { return scrape(t, api).Sum(gauge) > threshold })
+	stack.Await(t, "the gauge crosses the threshold", func() bool { return scrape(t, api).Sum(gauge) > threshold })
 	assert.Less(t, scrape(t, api).Sum(gauge), time.Since(o.CreatedAt).Seconds()+threshold)
 
 	consumer.Restart()
-	await(t, "the close is counted as late", func() bool { return scrape(t, consumer).Sum("lapse_close_lateness_seconds_sum") > threshold })
+	stack.Await(t, "the close is counted as late", func() bool { return scrape(t, consumer).Sum("lapse_close_lateness_seconds_sum") > threshold })
 	assert.Equal(t, 1.0, scrape(t, consumer).Sum("lapse_orders_closed_total", "by", "sweep"))
-	await(t, "the gauge is back at zero", func() bool {
+	stack.Await(t, "the gauge is back at zero", func() bool {
 		metrics := scrape(t, api)
 		return metrics.Has(gauge) && metrics.Sum(gauge) == 0
 	})

@@ -48,7 +48,7 @@ func createMany(t *testing.T, shop *client.Client, count int, request client.New
 // awaitCloses wants one close of each order in the feed. It watches the stock, because reading an order would close it.
 func awaitCloses(t *testing.T, shop *client.Client, orders ...client.Order) (closed []client.Order) {
 	t.Helper()
-	await(t, "the stock is released", func() bool { return units(t, shop, orders[0].Items[0].SKU).Held == 0 })
+	stack.Await(t, "the stock is released", func() bool { return units(t, shop, orders[0].Items[0].SKU).Held == 0 })
 	events, err := client.All(t.Context(), shop.Patient().Events, nil)
 	require.NoError(t, err)
 	closes := map[string][]client.Order{}
@@ -101,7 +101,7 @@ func TestSoakDeadlinesOutlastAStoppedBroker(t *testing.T) {
 
 	link.Cut() // or the orders would close while a slow broker is still stopping
 	orders := createMany(t, s.Shop, 100, oneUnit(10))
-	await(t, "the broker has the deadlines", func() bool { return broker{t, server.URL}.ready(busyQueues...) > 0 })
+	stack.Await(t, "the broker has the deadlines", func() bool { return broker{t, server.URL}.ready(busyQueues...) > 0 })
 	server.Stop()
 	stopped := time.Now()
 	link.Restore()
@@ -160,7 +160,7 @@ func TestServicesStartAndCloseOrdersWithTheBrokerDown(t *testing.T) {
 
 	link.Restore()
 	awaitStatus(s, "ok")
-	await(t, "the timer closes an order", func() bool { return awaitCloses(t, s.Shop, create(t, s.Shop, oneUnit(1)))[0].ClosedBy == "timer" })
+	stack.Await(t, "the timer closes an order", func() bool { return awaitCloses(t, s.Shop, create(t, s.Shop, oneUnit(1)))[0].ClosedBy == "timer" })
 }
 
 func TestSoakDeadlineOutlastsADatabaseOutage(t *testing.T) {
@@ -180,7 +180,7 @@ func TestSoakDeadlineOutlastsADatabaseOutage(t *testing.T) {
 	cpuBefore, linesBefore := effort()
 	time.Sleep(harness.ShortOrFull(8*time.Second, time.Minute))
 	queues := broker{t, s.AMQPURL}
-	await(t, "the broker keeps the deadline", func() bool { return queues.held() > 0 })
+	stack.Await(t, "the broker keeps the deadline", func() bool { return queues.held() > 0 })
 	cpu, lines := effort()
 	outage := time.Since(began)
 	t.Logf("in %s the consumer took %.2f s of CPU and logged %d lines", outage, cpu-cpuBefore, lines-linesBefore)
@@ -192,7 +192,7 @@ func TestSoakDeadlineOutlastsADatabaseOutage(t *testing.T) {
 	assert.Equal(t, "timer", closed.ClosedBy)
 	assert.GreaterOrEqual(t, closed.ClosedAt, began.Add(outage).Truncate(time.Millisecond))
 	assert.Equal(t, client.Units{Available: 1}, units(t, s.Shop, plentiful[0]))
-	await(t, "the message is acknowledged, and not parked", func() bool { return queues.held() == 0 })
+	stack.Await(t, "the message is acknowledged, and not parked", func() bool { return queues.held() == 0 })
 }
 
 func TestRequestsAreRefusedWithoutTheDatabaseAndRecover(t *testing.T) {
@@ -261,7 +261,7 @@ func TestSoakEveryStoredOrderClosesDespiteKills(t *testing.T) {
 		_, err := client.New(deaf.URL, s.Key).Create(t.Context(), unheard.request)
 		unheard.record(callCreate, client.Order{}, outcome{err, true})
 	})
-	await(t, "the order is stored", func() bool {
+	stack.Await(t, "the order is stored", func() bool {
 		page, err := s.Shop.Orders(t.Context(), nil)
 		return err == nil && len(page.Data) == 1
 	})

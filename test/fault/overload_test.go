@@ -65,7 +65,7 @@ func TestOverloadIsRefusedWhileClosesGoOn(t *testing.T) {
 			}
 		}
 	})
-	await(t, "creates are refused", func() bool {
+	stack.Await(t, "creates are refused", func() bool {
 		mu.Lock()
 		defer mu.Unlock()
 		return refused >= 50

@@ -79,7 +79,7 @@ func raiseSpecimens(t *testing.T, l *load) (ids specimens) {
 	// The drop's two units go from the holder to the first in line. The second gets one that is added, and the last waits on.
 	l.offer(specimenDrop, client.Offer{Stock: 2, Waitlist: true})
 	join := func(quantity int64) string {
-		await(t, "the clock moves on", func() bool { return time.Since(o.CreatedAt) > 2*time.Millisecond })
+		stack.Await(t, "the clock moves on", func() bool { return time.Since(o.CreatedAt) > 2*time.Millisecond })
 		return order(client.NewOrder{Items: []client.Line{{SKU: specimenDrop, Quantity: quantity}}, ExpiresIn: 600, Wait: waitForEver})
 	}
 	ids.holder = join(2)
@@ -91,7 +91,7 @@ func raiseSpecimens(t *testing.T, l *load) (ids specimens) {
 	ids.last = join(1)
 	l.cancel(holder, ids.holder)
 	l.adjust(specimenDrop, 1)
-	await(t, "the line is served", func() bool { return units(t, l.apis[0], specimenDrop).Held == 3 })
+	stack.Await(t, "the line is served", func() bool { return units(t, l.apis[0], specimenDrop).Held == 3 })
 	l.markPaid(first, firstOrder, "till")
 	l.markPaid(second, secondOrder, "till")
 	return ids

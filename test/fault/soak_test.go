@@ -103,11 +103,11 @@ func (r *rig) awaitReady() {
 // awaitRecovery shows that the timer works again, since the sweep alone would satisfy the checker.
 func (r *rig) awaitRecovery(db *sql.DB) {
 	r.awaitReady()
-	await(r.t, "the timer closes an order", func() bool {
+	stack.Await(r.t, "the timer closes an order", func() bool {
 		probe, accepted := r.load.create(r.load.begin(oneUnit(3)))
 		require.True(r.t, accepted)
 		var closedBy string
-		await(r.t, "an order closes", func() bool { // reading the order itself would close it
+		stack.Await(r.t, "an order closes", func() bool { // reading the order itself would close it
 			require.NoError(r.t, db.QueryRow("SELECT closed_by FROM orders WHERE id = ?", store.ID(probe.ID)).Scan(&closedBy))
 			return closedBy != ""
 		})

@@ -53,7 +53,7 @@ func (c *collector) ServeHTTP(_ http.ResponseWriter, r *http.Request) {
 }
 
 func (c *collector) await(name string) (found span) {
-	await(c.t, "the span "+name+" arrives", func() bool {
+	stack.Await(c.t, "the span "+name+" arrives", func() bool {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		found = c.spans[name]

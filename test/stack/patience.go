@@ -16,6 +16,16 @@ const (
 	Poll = 50 * time.Millisecond
 )
 
+// Await polls on the caller's goroutine, so the condition may itself fail the test.
+func Await(t testing.TB, what string, condition func() bool) {
+	t.Helper()
+	for limit := time.Now().Add(Patience); !condition(); time.Sleep(Poll) {
+		if time.Now().After(limit) {
+			t.Fatalf("waited %s in vain until %s", Patience, what)
+		}
+	}
+}
+
 // Promptly runs steps whose outcome holds only if they meet none of Lapse's time limits. It runs them again after
 // a failure that was slow enough for that, and fails the test on any other.
 func Promptly(t testing.TB, steps func() error) {
