@@ -32,11 +32,11 @@ type Options struct {
 type Service struct {
 	options Options
 	// Each kind of command has its own queue, so that a crowd of one keeps no other waiting.
-	creates, changes, edits *queue
-	due, dueInCrowds        *queue
-	locked                  lockedRows
-	lines                   lineTimers
-	recent                  recentProducts
+	creates, soldOut, changes, edits *queue
+	due, dueInCrowds                 *queue
+	locked                           lockedRows
+	lines                            lineTimers
+	recent                           recentProducts
 
 	mu      sync.Mutex
 	changed chan struct{}
@@ -45,7 +45,7 @@ type Service struct {
 // New returns a Service.
 func New(options Options) *Service {
 	s := &Service{options: options}
-	s.creates, s.changes, s.edits = s.newQueue(row{}), s.newQueue(row{}), s.newQueue(row{})
+	s.creates, s.soldOut, s.changes, s.edits = s.newQueue(row{}), s.newQueue(row{}), s.newQueue(row{}), s.newQueue(row{})
 	s.due, s.dueInCrowds = s.newDueQueue(), s.newDueQueue()
 	s.locked.connections = semaphore.NewWeighted(waitingConnections)
 	return s

@@ -64,8 +64,8 @@ func (s *Service) runBatch(q *queue, awaited row, jobs []*job) error {
 	options := *q.next.Load()
 	var w *work
 	var err error
-	if q == s.creates {
-		w, err = s.create(commands, options)
+	if q == s.creates || q == s.soldOut {
+		w, err = s.create(commands, options, q == s.soldOut)
 	} else {
 		w, err = s.commit(commands, options, nil)
 	}
@@ -89,9 +89,11 @@ func (s *Service) runBatch(q *queue, awaited row, jobs []*job) error {
 // outcome then still tells how it left the order. Under overload the error is batch.ErrFull.
 func (s *Service) Do(ctx context.Context, command order.Command) (order.Outcome, error) {
 	began, q := time.Now(), s.edits
-	switch command.(type) {
+	switch command := command.(type) {
 	case *order.Create:
-		q = s.creates
+		if q = s.creates; s.recent.soldOut(command) {
+			q = s.soldOut
+		}
 	case *order.Change:
 		q = s.changes
 	}

@@ -16,7 +16,7 @@ import (
 //
 //   - If it admits the whole batch, the batch is stored without a read. The update of the stock checks that each product
 //     has its version and the units.
-//   - If it shows the batch's products sold out, a plain read may refuse the batch, without a lock.
+//   - Creates of what it shows sold out have a queue of their own, and a plain read may refuse their batch, without a lock.
 //
 // Where a shortcut fails, the batch takes the usual way.
 
@@ -67,8 +67,18 @@ func (r *recentProducts) recall(w *work) bool {
 	return len(w.skus) == 0 || time.Since(r.since) <= rememberFor
 }
 
+// soldOut reports whether a create asks for a product that had no units.
+func (r *recentProducts) soldOut(create *order.Create) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.ContainsFunc(create.Lines, func(line order.Line) bool {
+		product, known := r.bySKU[line.SKU]
+		return known && product.Available() == 0
+	})
+}
+
 // create is commit for a batch of creates, by a shortcut if one leads there.
-func (s *Service) create(commands []order.Command, options workOptions) (w *work, err error) {
+func (s *Service) create(commands []order.Command, options workOptions, soldOut bool) (w *work, err error) {
 	guess := newWork(s.options.Policy, &s.locked, options)
 	needs := guess.needsOf(commands)
 	guess.verdicts, guess.Now = make([]verdict, len(commands)), order.Instant(s.options.Store.Clock().UnixMilli())
@@ -76,7 +86,7 @@ func (s *Service) create(commands []order.Command, options workOptions) (w *work
 	var admitted *work
 	switch {
 	case !s.recent.recall(guess):
-	case guess.soldOut(needs):
+	case soldOut:
 		if refused, err := guess.refuseByReading(s.options.Store, commands, needs); err != nil {
 			return nil, err
 		} else if refused {
@@ -111,16 +121,6 @@ func (w *work) saveAssuming(tx *store.Tx) error {
 	w.tx, w.assumed = tx, products.Assumption{Unchanged: w.Products, Spare: lastUnits}
 	tx.AssumeNow(w.Now)
 	return w.save()
-}
-
-// soldOut reports whether each command needs a product that has no units.
-func (w *work) soldOut(needs []order.Needs) bool {
-	for _, need := range needs {
-		if !slices.ContainsFunc(need.SKUs, func(sku string) bool { return w.Products[sku].Available() == 0 }) {
-			return false
-		}
-	}
-	return true
 }
 
 // refuseByReading reports whether the creates change nothing, as the database now stands. Their names are read last, so

@@ -127,11 +127,19 @@ func (v Values[Key, V]) Expression(key string) clause.Expr {
 	if len(v) == 1 {
 		return gorm.Expr("?", commonest)
 	}
-	var args []any
+	eachItsOwn := len(v[commonest]) == 1 // then the simple form of CASE will do, which costs less
+	start, branch, args := "CASE", " WHEN "+key+" IN ? THEN ?", make([]any, 0, 2*len(v))
+	if eachItsOwn {
+		start, branch = "CASE "+key, " WHEN ? THEN ?"
+	}
 	for value, keys := range v {
-		if value != commonest {
+		switch {
+		case value == commonest:
+		case eachItsOwn:
+			args = append(args, keys[0], value)
+		default:
 			args = append(args, keys, value)
 		}
 	}
-	return gorm.Expr("CASE"+strings.Repeat(" WHEN "+key+" IN ? THEN ?", len(v)-1)+" ELSE ? END", append(args, commonest)...)
+	return gorm.Expr(start+strings.Repeat(branch, len(v)-1)+" ELSE ? END", append(args, commonest)...)
 }
