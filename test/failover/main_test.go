@@ -9,8 +9,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-
-	"lapse/test/stack"
 )
 
 func hostOf(t *testing.T, serverURL string) string {
