@@ -6,6 +6,7 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/stretchr/testify/require"
@@ -71,4 +72,14 @@ func onPosts(fault frontFault) frontFault {
 func timingOut(w http.ResponseWriter, r *http.Request, lapse http.Handler) {
 	lapse.ServeHTTP(httptest.NewRecorder(), r)
 	w.WriteHeader(http.StatusGatewayTimeout)
+}
+
+// holdPosts keeps each POST from Lapse until release is called, which may be more than once.
+func (f *front) holdPosts() (release func()) {
+	gate := make(chan struct{})
+	f.fail(onPosts(func(w http.ResponseWriter, r *http.Request, lapse http.Handler) {
+		<-gate
+		lapse.ServeHTTP(w, r)
+	}))
+	return sync.OnceFunc(func() { close(gate) })
 }

@@ -2,8 +2,6 @@ package browser_test
 
 import (
 	"crypto/rand"
-	"net/http"
-	"sync"
 	"testing"
 
 	"github.com/chromedp/chromedp"
@@ -98,13 +96,8 @@ func TestRefundingEveryBuyerCanBeStoppedAndRunAgain(t *testing.T) {
 	proxy, b := s.newFront(), newTab(t, tablet, english)
 	signInAt(b, proxy.URL, s.Key)
 	openProduct(b, "show")
-	gate := make(chan struct{})
-	release := sync.OnceFunc(func() { close(gate) })
+	release := proxy.holdPosts()
 	defer release()
-	proxy.fail(onPosts(func(w http.ResponseWriter, r *http.Request, lapse http.Handler) {
-		<-gate
-		lapse.ServeHTTP(w, r)
-	}))
 	b.click("[data-action=refund-all]")
 	b.see("dialog", "Orders to refund: 11, for $238.00", "can still buy")
 	b.checkLayout("console-refund-all")

@@ -3,7 +3,6 @@ package browser_test
 import (
 	"encoding/json"
 	"net/http"
-	"sync"
 	"testing"
 	"time"
 
@@ -160,13 +159,8 @@ func (r reader) tourOrders(s shop, b *tab, provider simulator.Simulator) {
 }
 
 func tourRefundingEveryBuyer(b *tab, proxy *front) {
-	gate := make(chan struct{})
-	release := sync.OnceFunc(func() { close(gate) })
+	release := proxy.holdPosts()
 	defer release()
-	proxy.fail(onPosts(func(w http.ResponseWriter, r *http.Request, lapse http.Handler) {
-		<-gate
-		lapse.ServeHTTP(w, r)
-	}))
 	b.click("[data-action=refund-all]")
 	b.stopAt("console-refund-all", "dialog")
 	b.click(confirm)
