@@ -112,17 +112,20 @@ func (w *work) loadProducts(needs []order.Needs, skusOf [][]string, expected lim
 		return err
 	}
 	stuck, err := w.lockSuspects(suspects)
+	if err != nil {
+		return err
+	}
 	for i, skus := range skusOf {
 		if at := slices.IndexFunc(skus, func(sku string) bool { return slices.Contains(stuck, sku) }); at >= 0 && (w.verdicts[i].blockedBy == row{}) {
 			w.verdicts[i].blockedBy = row{sku: skus[at]}
 		}
 	}
 	for _, product := range w.Products {
-		if err == nil {
-			err = lines.ReadSmallest(w.tx, product)
+		if err := lines.ReadSmallest(w.tx, product); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }
 
 // lockSuspects returns those of the products that another transaction holds, and clears the others.

@@ -41,7 +41,7 @@ func (s *Service) newQueue(awaited row) *queue {
 	q.next.Store(&workOptions{awaited: awaited})
 	q.Workers, q.Size, q.Capacity = batchWorkers, batchSize, queueCapacity
 	q.Gather, q.Patience = gatherFor, longestQueueing
-	q.Run = func(jobs []*job) error { return s.runBatch(q, awaited, jobs) }
+	q.Run = func(jobs []*job) error { return s.runBatch(q, jobs) }
 	// Halving a batch finds a bad command. It would not help with a row that they all wait for.
 	q.Shared = func(err error) bool {
 		return store.Congested(err) || awaited != row{} && errors.Is(err, store.ErrLocked)
@@ -56,7 +56,7 @@ func (s *Service) newDueQueue() *queue {
 	return q
 }
 
-func (s *Service) runBatch(q *queue, awaited row, jobs []*job) error {
+func (s *Service) runBatch(q *queue, jobs []*job) error {
 	commands := make([]order.Command, len(jobs))
 	for i, j := range jobs {
 		commands[i] = j.command
@@ -71,14 +71,14 @@ func (s *Service) runBatch(q *queue, awaited row, jobs []*job) error {
 	}
 	if errors.Is(err, store.ErrLocked) && w != nil {
 		s.locked.suspect(w.skus)
-		if (awaited == row{}) {
+		if (options.awaited == row{}) {
 			w, err = s.commit(commands, options, nil)
 		}
 	}
 	if err != nil {
 		return err
 	}
-	q.next.Store(&workOptions{awaited: awaited, namesFirst: w.namesTaken, lastLimits: w.limits})
+	q.next.Store(&workOptions{awaited: options.awaited, namesFirst: w.namesTaken, lastLimits: w.limits})
 	for i, j := range jobs {
 		j.verdict = w.verdicts[i]
 	}
