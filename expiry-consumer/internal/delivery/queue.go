@@ -52,9 +52,15 @@ func (c *courier) dispatch(ctx context.Context, q *queue) (outage error) {
 	shared := func(err error) bool { return store.Congested(err) || ctx.Err() != nil }
 	for len(q.waiting) > 0 && q.bytes < queueBytes && outage == nil {
 		records, fit, err := history.ReadFirst(ctx, c.Store, keysOf(q.waiting))
-		if err == nil && c.hand(q.waiting[:fit], records) == nil {
+		if err == nil {
+			err = c.hand(q.waiting[:fit], records)
+		}
+		switch {
+		case err == nil:
 			q.waiting = q.waiting[fit:]
-		} else if outage = err; !shared(err) {
+		case shared(err):
+			outage = err
+		default:
 			outage = c.dispatchAroundDamage(ctx, q, shared)
 		}
 	}
