@@ -3,8 +3,9 @@ package order
 import (
 	"crypto/sha256"
 	"encoding/base64"
-	"encoding/json"
 	"fmt"
+
+	"github.com/goccy/go-json"
 )
 
 const hashBytes = 16

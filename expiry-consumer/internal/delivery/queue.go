@@ -2,9 +2,10 @@ package delivery
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"slices"
+
+	"github.com/goccy/go-json"
 
 	"lapse/shared/batch"
 	"lapse/shared/order"

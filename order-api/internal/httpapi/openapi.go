@@ -40,7 +40,7 @@ func apiConfig() huma.Config {
 	for i := range schemes {
 		components.SecuritySchemes[schemes[i].name] = &schemes[i].scheme
 	}
-	format := huma.Format{Unmarshal: decodeJSON, Marshal: huma.DefaultJSONFormat.Marshal}
+	format := huma.Format{Unmarshal: decodeJSON, Marshal: encodeJSON}
 	return huma.Config{
 		OpenAPI: &huma.OpenAPI{OpenAPI: "3.1.0", Components: components, Info: &huma.Info{
 			Title: "Lapse", Version: "1",

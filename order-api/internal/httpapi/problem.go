@@ -2,12 +2,12 @@ package httpapi
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
 	"net/http"
 	"strings"
 
+	"github.com/goccy/go-json"
 	"go.uber.org/zap"
 
 	"lapse/order-api/internal/auth"
