@@ -15,14 +15,15 @@ type limits struct {
 	skus      []string // of which it matters what the customers have bought
 	groups    []string
 	everyone  bool // all the commands' customers are among them
+	counted   bool // more matters than their places in line
 }
 
 // limitsOf follows from the unit's products.
 func (w *work) limitsOf(needs []order.Needs) limits {
 	l := limits{everyone: true}
 	for _, need := range needs {
-		if need.CustomerID != "" && (need.Counted || w.MayBeLimited(need.SKUs)) {
-			l.customers = append(l.customers, need.CustomerID)
+		if counted := need.Counted || w.MayBeLimited(need.SKUs); need.CustomerID != "" && (counted || need.Waits) {
+			l.customers, l.counted = append(l.customers, need.CustomerID), l.counted || counted
 		} else {
 			l.everyone = false
 		}
@@ -58,23 +59,31 @@ func (l limits) expected(needs []order.Needs, skus []string) (guess limits) {
 	if len(l.skus) > 0 {
 		guess.skus = skus
 	}
-	guess.customers, guess.groups = sortedSet(guess.customers), l.groups
+	guess.customers, guess.groups, guess.counted = sortedSet(guess.customers), l.groups, l.counted
 	return guess
 }
 
 func (l limits) cover(needed limits) bool {
-	return contains(l.customers, needed.customers) && contains(l.skus, needed.skus) && contains(l.groups, needed.groups)
+	return (l.counted || !needed.counted) &&
+		contains(l.customers, needed.customers) && contains(l.skus, needed.skus) && contains(l.groups, needed.groups)
 }
 
 // limitQueries read the groups and the holdings into the unit.
 func (w *work) limitQueries(db store.Conn, l limits) []store.Query {
 	var holdings store.Query
-	w.Holdings, holdings = customers.Query(db, l.customers, l.skus, l.groups)
+	if l.counted {
+		w.Holdings, holdings = customers.Query(db, l.customers, l.skus, l.groups)
+	} else {
+		w.Holdings, holdings = customers.PlacesQuery(db, l.customers)
+	}
 	return []store.Query{products.GroupsQuery(db, l.groups, w.Groups), holdings}
 }
 
-// lockLimits is limitQueries under the customers' locks.
+// lockLimits is limitQueries under the customers' locks. Places need none: a line changes only under its product's lock.
 func (w *work) lockLimits(l limits) []store.Query {
+	if !l.counted {
+		return w.limitQueries(w.tx.Conn, l)
+	}
 	return append([]store.Query{customers.LockQuery(w.tx, l.customers)}, w.limitQueries(w.tx.Conn, l)...)
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"gorm.io/gorm"
 
 	"lapse/shared/order"
 	"lapse/shared/store"
@@ -69,22 +70,17 @@ func (w *work) serve(product *order.Product) error {
 			return err
 		}
 	}
-	if err := lines.ReadSmallest(w.tx, product); err != nil {
-		return err
+	product.SmallestWait = 0 // as if somebody fitted, so that one round trip reads it together with the front
+	var front []order.Waiter
+	queries := []store.Query{lines.SmallestQuery(w.tx, product)}
+	if count, maxQuantity := w.Front(product); count > 0 {
+		places := func() *gorm.DB { return lines.Front(w.tx, product.SKU, count, maxQuantity) }
+		queries = append(queries,
+			lines.WaitersQuery(places(), func(waiter order.Waiter) { front = append(front, waiter) }),
+			// Orders are locked before products everywhere else, so waiting here could deadlock.
+			w.stored.LockJoined(w.tx, places(), func(o *order.Order) { w.Orders[o.ID] = o }))
 	}
-	count, maxQuantity := w.Front(product)
-	front, err := lines.Front(w.tx, product.SKU, count, maxQuantity)
-	if err != nil {
-		return err
-	}
-	var ids []string
-	for _, waiter := range front {
-		if w.Orders[waiter.OrderID] == nil {
-			ids = append(ids, waiter.OrderID)
-		}
-	}
-	// Orders are locked before products everywhere else, so waiting here could deadlock.
-	if err := w.lockOrders(ids, store.SkipLocked); err != nil {
+	if err := w.tx.Run(queries...); err != nil {
 		return err
 	}
 	w.Serve(product, front)

@@ -18,7 +18,10 @@ func (w *work) load(commands []order.Command) (err error) {
 	}
 	needs := w.needsOf(commands)
 	skusOf := w.listProducts(commands, needs)
-	expected := w.lastLimits.expected(needs, w.skus)
+	var expected limits
+	if suspects, _ := w.locked.split(w.skus); len(suspects) == 0 { // or it would be read before their locks
+		expected = w.lastLimits.expected(needs, w.skus)
+	}
 	if err := w.loadProducts(needs, skusOf, expected); err != nil {
 		return err
 	}
@@ -61,8 +64,12 @@ func (w *work) loadOrders(commands []order.Command) error {
 		}
 	}
 	wait := store.Wait(w.awaited.orderID != "") // the commands in an order's own queue are all about that order
-	if err := w.lockOrders(ids, wait); err != nil {
+	locked, err := w.stored.Lock(w.tx, ids, wait)
+	if err != nil {
 		return err
+	}
+	for _, o := range locked {
+		w.Orders[o.ID] = o
 	}
 	for i, command := range commands {
 		if id := command.OrderToLock(); id != "" && w.Orders[id] == nil && wait == store.SkipLocked {
@@ -70,14 +77,6 @@ func (w *work) loadOrders(commands []order.Command) error {
 		}
 	}
 	return nil
-}
-
-func (w *work) lockOrders(ids []string, wait store.Wait) error {
-	locked, err := w.stored.Lock(w.tx, ids, wait)
-	for _, o := range locked {
-		w.Orders[o.ID] = o
-	}
-	return err
 }
 
 // listProducts sets skus, and returns those of each command.
@@ -120,12 +119,11 @@ func (w *work) loadProducts(needs []order.Needs, skusOf [][]string, expected lim
 			w.verdicts[i].blockedBy = row{sku: skus[at]}
 		}
 	}
+	var smallest []store.Query
 	for _, product := range w.Products {
-		if err := lines.ReadSmallest(w.tx, product); err != nil {
-			return err
-		}
+		smallest = append(smallest, lines.SmallestQuery(w.tx, product))
 	}
-	return nil
+	return w.tx.Run(smallest...)
 }
 
 // lockSuspects returns those of the products that another transaction holds, and clears the others.

@@ -44,7 +44,7 @@ func (*Create) OrderToLock() string { return "" }
 
 // Needs implements Command.
 func (c *Create) Needs(*Unit) Needs {
-	return Needs{SKUs: skusOf(c.Lines), CustomerID: c.CustomerID, Counted: c.Author.Actor == ActorCustomer || c.Wait > 0, Names: c.names()}
+	return Needs{SKUs: skusOf(c.Lines), CustomerID: c.CustomerID, Counted: c.Author.Actor == ActorCustomer, Waits: c.Wait > 0, Names: c.names()}
 }
 
 // Run implements Command. A refusal leaves the unit as it was.

@@ -82,7 +82,7 @@ func (w *world) load(u *order.Unit, batch []request) {
 		for _, sku := range needs.SKUs {
 			w.loadProduct(u, sku)
 		}
-		if needs.Counted || u.MayBeLimited(needs.SKUs) {
+		if needs.Counted || needs.Waits || u.MayBeLimited(needs.SKUs) {
 			u.Holdings[needs.CustomerID] = w.holdingsOf(needs.CustomerID)
 		}
 	}

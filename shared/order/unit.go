@@ -51,9 +51,10 @@ type Command interface {
 type Needs struct {
 	SKUs  []string // products, with their groups
 	Group string   // one more group
-	// CustomerID is whose Holdings count, if Counted is set or one of the products has a limit.
+	// CustomerID is whose Holdings count, if Counted is set or one of the products has a limit. If only Waits is, only their Places do.
 	CustomerID string
 	Counted    bool
+	Waits      bool
 	Purchases  bool // what the customer has bought of the products counts, even of those without a limit
 	Names      []Name
 	EditKey    Key

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"gorm.io/gorm"
@@ -18,6 +19,9 @@ import (
 type Table[Row any] struct {
 	Name    string
 	Columns []Column[Row] // the first is the primary key
+
+	listed sync.Once
+	list   string // of the columns' names
 }
 
 // Column is a column, and where a row has its value: a pointer to it. Update changes only a *string or an *int64.
@@ -32,17 +36,20 @@ type Timed[Row any] struct {
 	Now order.Instant
 }
 
-func (t *Table[Row]) names(prefix string) string {
-	names := make([]string, len(t.Columns))
-	for i, column := range t.Columns {
-		names[i] = prefix + column.Name
-	}
-	return strings.Join(names, ", ")
+func (t *Table[Row]) names() string {
+	t.listed.Do(func() {
+		names := make([]string, len(t.Columns))
+		for i, column := range t.Columns {
+			names[i] = column.Name
+		}
+		t.list = strings.Join(names, ", ")
+	})
+	return t.list
 }
 
 // Query gives take the rows that a query finds, until it fails. The row is used again for the next one.
 func (t *Table[Row]) Query(db Conn, query *gorm.DB, take func(*Timed[Row]) error) Query {
-	return Query{Select(query, t.names(t.Name+".")+", "+db.Dialect.Now), func(rows *sql.Rows) error {
+	return Query{Select(query, t.names()+", "+db.Dialect.Now), func(rows *sql.Rows) error {
 		var read Timed[Row]
 		fields := make([]any, 0, len(t.Columns)+1)
 		for _, column := range t.Columns {
@@ -88,7 +95,7 @@ func (t *Table[Row]) Insert(tx *Tx, rows []Row) error {
 				args = append(args, valueAt(column.In(&chunk[i])))
 			}
 		}
-		statement := "INSERT INTO " + t.Name + " (" + t.names("") + ") VALUES" + strings.Repeat(values, len(chunk))[1:]
+		statement := "INSERT INTO " + t.Name + " (" + t.names() + ") VALUES" + strings.Repeat(values, len(chunk))[1:]
 		if _, err := tx.writes.ExecContext(tx.Statement.Context, statement, args...); err != nil {
 			return err
 		}

@@ -55,6 +55,21 @@ func (c Conn) runTogether(queries []Query) error {
 	return rows.Err()
 }
 
+// EachRow is a Scan that reads each row into the fields, and then calls then, if that is given.
+func EachRow(then func(), fields ...any) func(*sql.Rows) error {
+	return func(rows *sql.Rows) error {
+		for rows.Next() {
+			if err := rows.Scan(fields...); err != nil {
+				return err
+			}
+			if then != nil {
+				then()
+			}
+		}
+		return nil
+	}
+}
+
 // Select gives a query its columns as they are written, which spares GORM looking for them in a model.
 func Select(query *gorm.DB, columns string) *gorm.DB {
 	return query.Clauses(clause.Select{Expression: clause.Expr{SQL: columns}})

@@ -78,11 +78,18 @@ func Remove[Key ~string | ~int64](tx *Tx, table, key string, keys []Key) error {
 	return nil
 }
 
-// RemoveEach is Remove for a primary key of several columns, all of which the condition must give. Each row has a
-// statement of its own: for several, MySQL would scan a small table whatever the hint says.
-func RemoveEach[Row any](tx *Tx, table, condition string, rows []Row, arguments func(Row) []any) error {
-	for _, row := range rows {
-		if err := tx.Exec("DELETE FROM "+table+" WHERE "+condition, arguments(row)...).Error; err != nil {
+// RemoveWhere is Remove for a primary key of several columns, all of which the condition must give.
+func RemoveWhere[Row any](tx *Tx, table, condition string, rows []Row, arguments func(Row) []any) error {
+	for chunk := range slices.Chunk(rows, keysPerDelete) {
+		start := tx.Dialect.DeleteFrom(table)
+		if len(chunk) == 1 { // no plan scans for one row, and this costs half
+			start = "DELETE FROM " + table
+		}
+		var args []any
+		for _, row := range chunk {
+			args = append(args, arguments(row)...)
+		}
+		if err := tx.Exec(start+" WHERE "+condition+strings.Repeat(" OR "+condition, len(chunk)-1), args...).Error; err != nil {
 			return err
 		}
 	}

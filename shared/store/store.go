@@ -47,6 +47,7 @@ type Dialect struct {
 	Migrations    *goose.Provider
 	Now           string                     // an expression for Unix milliseconds, as of the row and not of the statement's start
 	Hint          func(index string) string  // follows a table's name, to keep the planner on that index
+	Join          string                     // joins a table to the rows that are found first
 	DeleteFrom    func(table string) string  // starts a DELETE that goes by the primary key
 	Inserted      func(column string) string // in an upsert, the value that would have been inserted
 	Classify      func(error) error          // the kind of a driver's error, or nil

@@ -17,11 +17,22 @@ func (t turns) take(ctx context.Context, work func() error) error {
 	}
 	select {
 	case t <- struct{}{}:
+	default:
+		if err := t.await(ctx); err != nil {
+			return err
+		}
+	}
+	defer func() { <-t }()
+	return work()
+}
+
+func (t turns) await(ctx context.Context) error {
+	select {
+	case t <- struct{}{}:
+		return nil
 	case <-time.After(longestWait):
 		return ErrBusy
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	defer func() { <-t }()
-	return work()
 }

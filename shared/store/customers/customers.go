@@ -44,7 +44,7 @@ func Move(tx *store.Tx, moves []order.Move) error {
 	if err := store.Insert(tx.AddUp("customer_id, sku", "quantity"), rows); err != nil {
 		return err
 	}
-	return store.RemoveEach(tx, "purchases", "customer_id = ? AND sku = ? AND quantity = 0", lowered, func(p purchase) []any { return []any{p.CustomerID, p.SKU} })
+	return store.RemoveWhere(tx, "purchases", "customer_id = ? AND sku = ? AND quantity = 0", lowered, func(p purchase) []any { return []any{p.CustomerID, p.SKU} })
 }
 
 // LockQuery keeps other transactions from admitting counted orders for these customers. Customers share a fixed set of
@@ -76,16 +76,7 @@ func LockQuery(tx *store.Tx, ids []string) store.Query {
 // Query returns the customers' holdings of the products and groups, and the query that fills them. That is one
 // statement, so that an order that is paid meanwhile is counted once. If groups are given, FindGroups must follow it.
 func Query(db store.Conn, ids, skus, groups []string) (map[string]*order.Holdings, store.Query) {
-	holdings := make(map[string]*order.Holdings, len(ids))
-	if len(ids) == 0 {
-		return holdings, store.Query{}
-	}
-	for _, id := range ids {
-		holdings[id] = order.NewHoldings()
-	}
-	// The hint keeps MySQL from counting each customer's rows before it reads them.
-	open := " customer_id, id, status, details, '', 0 FROM " + db.Hinted("orders", "orders_by_deadline") + " WHERE customer_id IN ? AND "
-	query := "SELECT /*+ SET_VAR(eq_range_index_dive_limit = 1) */" + open + orders.Unpaid + " UNION ALL SELECT" + open + "filed_as IN ('waiting', 'closing')"
+	query := firstSelect + open(db) + orders.Unpaid + " UNION ALL SELECT" + open(db) + "filed_as IN ('waiting', 'closing')"
 	args := []any{ids, ids}
 	bought := " UNION ALL SELECT customer_id, NULL, '', '', sku, quantity FROM " + db.Hinted("purchases", store.Primary) + " WHERE customer_id IN ? AND "
 	switch {
@@ -94,6 +85,30 @@ func Query(db store.Conn, ids, skus, groups []string) (map[string]*order.Holding
 		args = append(args, ids, skus, groups)
 	case len(skus) > 0:
 		query, args = query+bought+"sku IN ?", append(args, ids, skus)
+	}
+	return filledBy(db, ids, query, args...)
+}
+
+// PlacesQuery is Query for only the orders that wait.
+func PlacesQuery(db store.Conn, ids []string) (map[string]*order.Holdings, store.Query) {
+	return filledBy(db, ids, firstSelect+open(db)+"filed_as = 'waiting'", ids)
+}
+
+// firstSelect keeps MySQL from counting each customer's rows before it reads them.
+const firstSelect = "SELECT /*+ SET_VAR(eq_range_index_dive_limit = 1) */"
+
+// open selects some customers' orders, and is followed by a condition.
+func open(db store.Conn) string {
+	return " customer_id, id, status, details, '', 0 FROM " + db.Hinted("orders", "orders_by_deadline") + " WHERE customer_id IN ? AND "
+}
+
+func filledBy(db store.Conn, ids []string, query string, args ...any) (map[string]*order.Holdings, store.Query) {
+	holdings := make(map[string]*order.Holdings, len(ids))
+	if len(ids) == 0 {
+		return holdings, store.Query{}
+	}
+	for _, id := range ids {
+		holdings[id] = order.NewHoldings()
 	}
 	return holdings, store.Query{SQL: db.Raw(query, args...), Scan: func(rows *sql.Rows) (err error) {
 		for err == nil && rows.Next() {

@@ -5,6 +5,8 @@ package lines
 import (
 	"context"
 
+	"gorm.io/gorm"
+
 	"lapse/shared/order"
 	"lapse/shared/store"
 	"lapse/shared/store/orders"
@@ -58,7 +60,7 @@ func Save(tx *store.Tx, changes []orders.Change) error {
 		}
 		blocks = append(blocks, b)
 	}
-	if err := store.RemoveEach(tx, "places", "sku = ? AND place = ?", diff.Gone, func(p place) []any { return []any{p.SKU, p.Place} }); err != nil {
+	if err := store.RemoveWhere(tx, "places", "sku = ? AND place = ?", diff.Gone, func(p place) []any { return []any{p.SKU, p.Place} }); err != nil {
 		return err
 	}
 	if err := store.Insert(tx.DB, diff.New); err != nil {
@@ -67,29 +69,35 @@ func Save(tx *store.Tx, changes []orders.Change) error {
 	if err := store.Insert(tx.AddUp("sku, block", "orders"), blocks); err != nil {
 		return err
 	}
-	return store.RemoveEach(tx, "place_blocks", "sku = ? AND block = ? AND orders = 0", lowered, func(b block) []any { return []any{b.SKU, b.Block} })
+	return store.RemoveWhere(tx, "place_blocks", "sku = ? AND block = ? AND orders = 0", lowered, func(b block) []any { return []any{b.SKU, b.Block} })
 }
 
-// ReadSmallest sets the SmallestWait of a locked product that has units available. With none, it makes no difference.
-func ReadSmallest(tx *store.Tx, product *order.Product) error {
+// SmallestQuery sets the SmallestWait of a locked product that has units available. With none, it makes no difference.
+func SmallestQuery(tx *store.Tx, product *order.Product) store.Query {
 	if product.Waiting == 0 || product.Available() == 0 {
-		return nil
+		return store.Query{}
 	}
-	return tx.From("places", "places_by_quantity").Select("quantity").Where("sku = ?", product.SKU).Order("quantity").Limit(1).Scan(&product.SmallestWait).Error
+	return store.Query{SQL: tx.Raw(smallest(tx), product.SKU), Scan: store.EachRow(nil, &product.SmallestWait)}
 }
 
-// Front returns the first count orders in a line that want maxQuantity units at most.
-func Front(tx *store.Tx, sku string, count int, maxQuantity int64) ([]order.Waiter, error) {
-	if count == 0 {
-		return nil, nil
-	}
-	var places []place
-	err := tx.From("places", store.Primary).Select("*").Where("sku = ? AND quantity <= ?", sku, maxQuantity).Order("place").Limit(count).Find(&places).Error
-	front := make([]order.Waiter, len(places))
-	for i, p := range places {
-		front[i] = order.Waiter{OrderID: string(p.OrderID), Quantity: p.Quantity}
-	}
-	return front, err
+func smallest(tx *store.Tx) string {
+	return "SELECT quantity FROM " + tx.Hinted("places", "places_by_quantity") + " WHERE sku = ? ORDER BY quantity LIMIT 1"
+}
+
+// Front selects the places of the first count orders in a line that want maxQuantity units at most. If none does, it
+// does not go through the line.
+func Front(tx *store.Tx, sku string, count int, maxQuantity int64) *gorm.DB {
+	return tx.From("places", store.Primary).Where("sku = ? AND quantity <= ? AND ("+smallest(tx)+") <= ?", sku, maxQuantity, sku, maxQuantity).
+		Order("place").Limit(count)
+}
+
+// WaitersQuery gives take the order of each of the places.
+func WaitersQuery(places *gorm.DB, take func(order.Waiter)) store.Query {
+	var id store.ID
+	var quantity int64
+	return store.Query{SQL: store.Select(places, "order_id, quantity"), Scan: store.EachRow(func() {
+		take(order.Waiter{OrderID: string(id), Quantity: quantity})
+	}, &id, &quantity)}
 }
 
 // Length is how many orders wait for a product.

@@ -66,7 +66,11 @@ func walk(db store.Conn, places []place, positions map[string]int64) error {
 		return err
 	}
 	var line []order.Place
-	err := db.From("places", store.Primary).Where("sku = ? AND place < ?", last.SKU, last.Place).Order("place").Pluck("place", &line).Error
+	var next int64
+	err := db.Run(store.Query{
+		SQL:  store.Select(db.From("places", store.Primary), "place").Where("sku = ? AND place < ?", last.SKU, last.Place).Order("place"),
+		Scan: store.EachRow(func() { line = append(line, order.Place(next)) }, &next),
+	})
 	for _, p := range places {
 		ahead, _ := slices.BinarySearch(line, p.Place)
 		positions[string(p.OrderID)] = int64(ahead) + 1

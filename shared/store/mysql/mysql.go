@@ -43,6 +43,7 @@ func Dialect(databaseURL string) (store.Dialect, error) {
 		},
 		Now:        "CAST(UNIX_TIMESTAMP(SYSDATE(3)) * 1000 AS SIGNED)",
 		Hint:       hint,
+		Join:       "STRAIGHT_JOIN",
 		DeleteFrom: deleteFrom,
 		Inserted:   func(column string) string { return "VALUES(" + column + ")" },
 		Risks:      func() []string { return primary.current().server.risks() },

@@ -69,9 +69,11 @@ func saveLabels(tx *store.Tx, table string, of func(*order.Order) []label, chang
 	for _, change := range changes {
 		diff.Add(of(change.Before), of(change.After))
 	}
-	err := store.RemoveEach(tx, table, "label = ? AND order_id = ?", diff.Gone, func(l label) []any { return []any{l.Label, l.OrderID} })
-	if err != nil {
-		return err
+	// One by one: a tag is all key, and for several of those MySQL would scan a small table whatever the hint says.
+	for _, gone := range diff.Gone {
+		if err := tx.Exec("DELETE FROM "+table+" WHERE label = ? AND order_id = ?", gone.Label, gone.OrderID).Error; err != nil {
+			return err
+		}
 	}
 	return store.Insert(tx.Table(table), diff.New)
 }

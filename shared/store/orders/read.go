@@ -67,9 +67,14 @@ func findDue(ctx context.Context, s *store.Store, query func(*gorm.DB) *gorm.DB)
 	return due, err
 }
 
-// labelled joins a table of labels to the orders. SQLite keeps to the order of a CROSS JOIN.
+// labelled joins a table of labels to the orders.
 func labelled(db store.Conn, table string) *gorm.DB {
-	return db.From(table, store.Primary).Joins("CROSS JOIN " + db.Hinted("orders", store.Primary) + " ON orders.id = order_id")
+	return withOrders(db, db.From(table, store.Primary))
+}
+
+// withOrders joins rows to the orders by their order_id.
+func withOrders(db store.Conn, rows *gorm.DB) *gorm.DB {
+	return rows.Joins(db.Dialect.Join + " " + db.Hinted("orders", store.Primary) + " ON orders.id = order_id")
 }
 
 func find(ctx context.Context, s *store.Store, query func(store.Conn) *gorm.DB) (found []order.Snapshot, err error) {

@@ -3,6 +3,8 @@ package orders
 import (
 	"slices"
 
+	"gorm.io/gorm"
+
 	"lapse/shared/order"
 	"lapse/shared/store"
 )
@@ -27,13 +29,29 @@ func (c Change) NewlyDue() bool { return c.DueAt != 0 && c.DueAt != c.WasDue }
 // Lock locks the orders that exist, in id order, and adds them to the set.
 func (set Set) Lock(tx *store.Tx, ids []string, wait store.Wait) (locked []*order.Order, err error) {
 	err = tx.Run(store.LockQuery(tx, table, store.IDs(ids), wait, func(r *row) error {
-		o, err := r.order()
-		if err == nil {
-			set[o.ID], locked = stored{o, r}, append(locked, o)
-		}
-		return err
+		return set.add(r, func(o *order.Order) { locked = append(locked, o) })
 	}))
 	return locked, err
+}
+
+// LockJoined locks the orders of a query's rows, which have an order_id, but for those that another transaction holds.
+// It gives take those that are new to the set.
+func (set Set) LockJoined(tx *store.Tx, query *gorm.DB, take func(*order.Order)) store.Query {
+	return table.Query(tx.Conn, withOrders(tx.Conn, query).Clauses(store.SkipLocked.Clause()), func(read *store.Timed[row]) error {
+		if set[string(read.Row.id)].order != nil {
+			return nil
+		}
+		return set.add(new(read.Row), take)
+	})
+}
+
+func (set Set) add(r *row, take func(*order.Order)) error {
+	o, err := r.order()
+	if err == nil {
+		set[o.ID] = stored{o, r}
+		take(o)
+	}
+	return err
 }
 
 // Save writes those of the orders that are new, or differ from the set's, in a fixed number of statements.

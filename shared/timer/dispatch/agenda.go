@@ -82,9 +82,16 @@ func (a *Agenda[T]) Run(ctx context.Context, due func([]Item[T])) {
 	defer alarm.Stop()
 	for ctx.Err() == nil {
 		items, wait := a.takeDue()
+		if len(items) == 0 && wait <= alarmError {
+			nap(wait)
+			items, wait = a.takeDue()
+		}
 		if len(items) > 0 {
 			due(items)
 			continue
+		}
+		if wait > alarmError {
+			wait -= alarmError
 		}
 		alarm.Reset(wait)
 		select {

@@ -40,6 +40,7 @@ func Dialect(path string) (store.Dialect, error) {
 		Gorm:       func(pool *sql.DB) gorm.Dialector { return &gormsqlite.Dialector{Conn: pool} },
 		Now:        "CAST(ROUND(unixepoch('subsec') * 1000) AS INTEGER)",
 		Hint:       hint,
+		Join:       "CROSS JOIN",
 		DeleteFrom: func(table string) string { return "DELETE FROM " + table },
 		Inserted:   func(column string) string { return "excluded." + column },
 		Changed:    "changes()",
