@@ -15,6 +15,8 @@ import (
 // ErrFull refuses work at once, where queueing it would only make everyone slower.
 var ErrFull = errors.New("too much work is waiting")
 
+const slowGathers = 5
+
 // Queue runs a lone item at once. Items that arrive while all workers are busy form the next batch.
 // Set the exported fields before use. It has goroutines only while it has work.
 type Queue[T any] struct {
@@ -24,7 +26,8 @@ type Queue[T any] struct {
 	// Patience, if set, is how long an item may wait. Then it is left out with ErrFull.
 	Patience time.Duration
 	// Gather is how long a worker waits for its share of the crowd. Callers whom a batch has just answered come back
-	// one by one, and without it the first would get a batch alone. A lone caller never waits.
+	// one by one, and without it the first would get a batch alone. A lone caller never waits. While batches take longer
+	// than this, as on a busy machine, so does the wait, up to slowGathers times.
 	Gather time.Duration
 	// Run does the batch, all or nothing. The outcome for each item goes into the item.
 	Run func(items []T) error
@@ -37,6 +40,7 @@ type Queue[T any] struct {
 	running  int           // items in batches
 	crowd    int           // the most items that were here at once, since a gathering last ran out
 	gathered chan struct{} // while a worker waits for its share
+	lastTook time.Duration // of a batch
 }
 
 type slot[T any] struct {
@@ -150,11 +154,13 @@ func (q *Queue[T]) runNext() bool {
 			wanted = append(wanted, s)
 		}
 	}
+	began := time.Now()
 	if len(wanted) > 0 {
 		q.run(wanted)
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	q.lastTook = time.Since(began)
 	q.running -= len(taken)
 	for _, s := range taken {
 		s.call.finish(1)
@@ -190,12 +196,12 @@ func (q *Queue[T]) gather() {
 	if q.Gather == 0 || len(q.waiting) == 0 || len(q.waiting) >= q.share() {
 		return
 	}
-	gathered := make(chan struct{})
+	gathered, wait := make(chan struct{}), min(max(q.Gather, q.lastTook), slowGathers*q.Gather)
 	q.gathered = gathered
 	q.mu.Unlock()
 	select {
 	case <-gathered:
-	case <-time.After(q.Gather):
+	case <-time.After(wait):
 	}
 	q.mu.Lock()
 	if q.gathered == gathered {

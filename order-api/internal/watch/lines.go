@@ -20,8 +20,10 @@ import (
 const (
 	// positionInterval bounds how often a stream is told its position. When one order leaves a line, all behind it move.
 	positionInterval = time.Second
-	// Streams are told a few at a time, since thousands of writes in one instant would hold up every request.
-	toldAtOnce, tellingPause = 25, time.Millisecond
+	// Far back in a line a move matters less, so a stream sits out one more pass for each so many ahead of it, up to a limit.
+	aheadPerPass, longestRest = 1000, 9
+	// A pass tells its streams in this many parts, since thousands of writes in one instant would hold up every request.
+	parts, partPause = 400, time.Millisecond
 )
 
 // Lines tells streams of their orders' positions, which change with no event. It looks at the products, and reads
@@ -40,6 +42,7 @@ type follower struct {
 	order    *order.Order
 	position chan int64 // holds the latest
 	toldAt   lineState
+	rest     int64 // passes
 }
 
 // lineState changes whenever a position may have.
@@ -85,7 +88,9 @@ func (l *Lines) pass(ctx context.Context) error {
 	var orders []*order.Order
 	l.mu.Lock()
 	for f := range l.followers {
-		if state, known := states[f.order.Items[0].SKU]; known && state != f.toldAt {
+		if f.rest > 0 {
+			f.rest--
+		} else if state, known := states[f.order.Items[0].SKU]; known && state != f.toldAt {
 			behind, orders = append(behind, f), append(orders, f.order)
 		}
 	}
@@ -95,9 +100,9 @@ func (l *Lines) pass(ctx context.Context) error {
 		return err
 	}
 	slices.SortFunc(behind, func(a, b *follower) int { return cmp.Compare(a.order.Place, b.order.Place) })
-	for some := range slices.Chunk(behind, toldAtOnce) {
+	for some := range slices.Chunk(behind, 1+len(behind)/parts) {
 		l.tell(some, positions, states)
-		time.Sleep(tellingPause)
+		time.Sleep(partPause)
 	}
 	return nil
 }
@@ -111,7 +116,7 @@ func (l *Lines) tell(followers []*follower, positions map[string]int64, states m
 		default:
 		}
 		f.position <- positions[f.order.ID]
-		f.toldAt = states[f.order.Items[0].SKU]
+		f.toldAt, f.rest = states[f.order.Items[0].SKU], min(positions[f.order.ID]/aheadPerPass, longestRest)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"slices"
 	"strings"
 
 	"gorm.io/gorm"
@@ -84,7 +83,7 @@ func (p *pipeline) Rollback() error {
 }
 
 func (p *pipeline) flush(last string, lastArgs []any) (statements string, args []any) {
-	statements, args = p.start+strings.Join(append(p.statements, last), ";"), slices.Concat(p.args, lastArgs)
+	statements, args = p.start+strings.Join(append(p.statements, last), ";"), append(p.args, lastArgs...)
 	p.start, p.statements, p.args = goingOn, nil, nil
 	return statements, args
 }
