@@ -12,5 +12,6 @@ func main() {
 		Name:     config.API,
 		Summary:  "order-api takes orders over HTTP, holds their stock, and arms their deadlines.",
 		Services: []wiring.Service{app.Run},
+		Ballast:  32 << 20,
 	}.Main()
 }

@@ -32,6 +32,7 @@ func main() {
 		Name:     config.Standalone,
 		Summary:  "lapse holds stock for unpaid orders and closes them at their deadline, in one process, on SQLite.\nTry it with: LAPSE_DEMO=true lapse",
 		Services: []wiring.Service{serve, consumer.Run},
+		Ballast:  32 << 20,
 		Prepare: func(settings *config.Config) error {
 			if len(settings.APIKeys) > 0 {
 				return nil

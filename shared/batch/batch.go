@@ -2,7 +2,6 @@
 package batch
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,6 +39,7 @@ type Queue[T any] struct {
 	running  int           // items in batches
 	crowd    int           // the most items that were here at once, since a gathering last ran out
 	gathered chan struct{} // while a worker waits for its share
+	watching bool          // whether watchPatience has a timer set
 	lastTook time.Duration // of a batch
 }
 
@@ -78,6 +78,7 @@ func (q *Queue[T]) Do(ctx context.Context, items ...T) []error {
 		q.waiting = append(q.waiting, slot[T]{item, &errs[i], c})
 	}
 	c.finish(0)
+	q.watchPatience()
 	for needed := (len(items) + q.Size - 1) / q.Size; needed > 0 && q.working < q.Workers && q.gathered == nil; needed-- {
 		if q.working++; !alone || q.working > 1 {
 			go q.work()
@@ -98,20 +99,31 @@ func (q *Queue[T]) Do(ctx context.Context, items ...T) []error {
 }
 
 func (q *Queue[T]) await(c *call) {
-	var tooLong <-chan time.Time
-	if q.Patience > 0 {
-		limit := time.NewTimer(q.Patience - time.Since(c.made))
-		defer limit.Stop()
-		tooLong = limit.C
-	}
 	select {
 	case <-c.done:
 		return
 	case <-c.ctx.Done():
-	case <-tooLong:
 	}
 	q.withdraw(c)
 	<-c.done
+}
+
+// watchPatience sets one timer for the oldest item, which costs less than one for each caller. The caller has the lock.
+func (q *Queue[T]) watchPatience() {
+	if q.Patience == 0 || q.watching || len(q.waiting) == 0 {
+		return
+	}
+	q.watching = true
+	time.AfterFunc(q.Patience-time.Since(q.waiting[0].call.made), func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		for ; len(q.waiting) > 0 && time.Since(q.waiting[0].call.made) >= q.Patience; q.waiting = q.waiting[1:] {
+			*q.waiting[0].err = ErrFull
+			q.waiting[0].call.finish(1)
+		}
+		q.watching = false
+		q.watchPatience()
+	})
 }
 
 // withdraw ends a call's wait without a worker, since all of those may be stuck.
@@ -127,7 +139,7 @@ func (q *Queue[T]) withdraw(c *call) {
 		if s.call != c {
 			break
 		}
-		*s.err = cmp.Or(context.Cause(c.ctx), ErrFull)
+		*s.err = context.Cause(c.ctx)
 		count++
 	}
 	c.finish(count)

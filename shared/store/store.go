@@ -74,6 +74,8 @@ type Store struct {
 	receipts         chan *receipt // one for each turn at writing
 	// Sequencing lets one caller at a time number the feed, so that the others wait here and not on a connection.
 	Sequencing *semaphore.Weighted
+	// FeedEnd is the feed's last position, as a reader in this process last saw it.
+	FeedEnd atomic.Int64
 }
 
 // Open migrates the database and takes over the dialect's pools. After an error it may be called again.

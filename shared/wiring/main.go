@@ -26,6 +26,8 @@ type Program struct {
 	Name     config.Program
 	Summary  string
 	Services []Service
+	// Ballast is how many bytes of garbage may gather, beyond the usual, before the collector runs.
+	Ballast int
 
 	// The rest is for the standalone program, whose adapters the services do not link.
 	Prepare     func(*config.Config) error
@@ -39,7 +41,7 @@ func (p Program) Main() {
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	// The live heap is a few megabytes, so the collector would run hundreds of times a second under load.
 	// It counts these bytes as live, and they are never touched.
-	ballast := make([]byte, 32<<20)
+	ballast := make([]byte, p.Ballast)
 	err := p.execute(ctx, os.Args[1:])
 	runtime.KeepAlive(ballast)
 	if err != nil {

@@ -65,14 +65,38 @@ func Read(ctx context.Context, s *store.Store, after int64, limit int) (Page, er
 // read also returns the cursor that the feed has at that position, or at its end if it is shorter.
 // Where retention has left nothing to compare with, that is after itself.
 func read(ctx context.Context, s *store.Store, after Cursor, limit int) (page Page, found Cursor, err error) {
-	head, more, err := Sequence(ctx, s)
-	if err != nil || after.Position >= head.Position {
-		return Page{Next: after, More: more}, head, err
+	// A reader who is more than a page behind need not ask for the end, unless the database has gone back in time.
+	if end := s.FeedEnd.Load(); after.Position+int64(limit) < end {
+		if page, found, err = readBefore(ctx, s, after, limit); err == nil && len(page.Keys) == limit {
+			page.More = true
+			return page, found, nil
+		} else if store.Congested(err) {
+			return page, found, err
+		}
 	}
+	head, more, err := Sequence(ctx, s)
+	if err != nil {
+		return page, found, err
+	}
+	if s.FeedEnd.Store(head.Position); after.Position >= head.Position {
+		return Page{Next: after, More: more}, head, nil
+	}
+	page, found, err = readBefore(ctx, s, after, limit)
+	page.More = more || page.Next.Position < head.Position
+	return page, found, err
+}
+
+// readBefore is read for a cursor that is before the feed's end.
+func readBefore(ctx context.Context, s *store.Store, after Cursor, limit int) (page Page, found Cursor, err error) {
 	var rows []feedRow
 	err = s.Read(ctx, func(db store.Conn) error {
-		return db.Where("position >= ? AND position < (SELECT MIN(position) FROM feed WHERE position > ?) + ?",
-			after.Position, after.Position, limit+eventsPerRow).Order("position").Find(&rows).Error
+		var next feedRow
+		rows = nil
+		return db.Run(store.Query{
+			SQL: db.Raw("SELECT position, stamp, events FROM feed WHERE position >= ? AND position < (SELECT MIN(position) FROM feed WHERE position > ?) + ? "+
+				"ORDER BY position", after.Position, after.Position, limit+eventsPerRow),
+			Scan: store.EachRow(func() { rows = append(rows, next) }, &next.Position, (*int64)(&next.Stamp), &next.Events),
+		})
 	})
 	if err != nil {
 		return page, found, err
@@ -93,13 +117,15 @@ func read(ctx context.Context, s *store.Store, after Cursor, limit int) (page Pa
 	if page.Next.Position == after.Position {
 		return page, found, missing(after.Position + 1)
 	}
-	page.More = more || page.Next.Position < head.Position
 	return page, found, nil
 }
 
 // fill adds the events that follow Next, as far as the limit or a gap.
 func (p *Page) fill(rows []feedRow, limit int) error {
 	for _, row := range rows {
+		if row.Position <= p.Next.Position || len(p.Keys) == limit {
+			continue
+		}
 		keys, err := row.keys()
 		if err != nil {
 			return err
