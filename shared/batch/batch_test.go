@@ -145,6 +145,36 @@ func TestAnItemThatWaitsTooLongIsRefused(t *testing.T) {
 	})
 }
 
+func TestEachItemHasItsOwnPatience(t *testing.T) {
+	test(t, 1, 10, 10, func(t *testing.T, r *rig) {
+		r.Patience = time.Second
+		began, running := time.Now(), r.start(t.Context(), slow)
+		first := r.start(t.Context(), 1, 2)
+		time.Sleep(time.Second / 2)
+		second := r.start(t.Context(), 3)
+		assert.Equal(t, []error{batch.ErrFull, batch.ErrFull}, <-first)
+		assert.Equal(t, time.Second, time.Since(began))
+		assert.Equal(t, []error{batch.ErrFull}, <-second)
+		assert.Equal(t, 3*time.Second/2, time.Since(began))
+		assert.Equal(t, []error{nil}, <-running)
+	})
+}
+
+func TestSlowBatchesLengthenTheGatheringUpToALimit(t *testing.T) {
+	test(t, 1, 10, 10, func(t *testing.T, r *rig) {
+		r.Gather = time.Millisecond
+		waitAfter := func(crowd ...int) time.Duration {
+			r.Do(t.Context(), crowd...)
+			began := time.Now()
+			r.Do(t.Context(), 1)
+			return time.Since(began)
+		}
+		assert.Equal(t, time.Millisecond, waitAfter(1, 2, 3))
+		assert.Equal(t, 5*time.Millisecond, waitAfter(1, 2, slow))
+		assert.Zero(t, waitAfter(slow), "a lone caller still never waits")
+	})
+}
+
 func TestACallerWhoGivesUpLeavesTheQueueAtOnce(t *testing.T) {
 	test(t, 1, 10, 2, func(t *testing.T, r *rig) {
 		began := time.Now()

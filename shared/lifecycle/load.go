@@ -44,8 +44,22 @@ func (w *work) load(commands []order.Command) (err error) {
 	if w.Deleted, err = products.LastVersions(w.tx, absent); err != nil {
 		return err
 	}
-	w.Now, err = w.tx.Now()
-	return err
+	return w.loadTime()
+}
+
+// loadTime takes the next millisecond for now if the timer has come early for it, so that only the commit follows a deadline.
+func (w *work) loadTime() (err error) {
+	if w.Now, err = w.tx.Now(); err != nil || !w.anticipate {
+		return err
+	}
+	for _, o := range w.Orders {
+		if o.DueAt(w.Policy) == w.Now+1 {
+			w.Now++
+			w.tx.Anticipate(w.Now)
+			break
+		}
+	}
+	return nil
 }
 
 func (w *work) needsOf(commands []order.Command) []order.Needs {

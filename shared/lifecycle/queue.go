@@ -62,6 +62,7 @@ func (s *Service) runBatch(q *queue, jobs []*job) error {
 		commands[i] = j.command
 	}
 	options := *q.next.Load()
+	options.anticipate = (q == s.due || q == s.dueInCrowds) && s.options.Store.Lead() > 0
 	var w *work
 	var err error
 	if q == s.creates || q == s.soldOut {

@@ -23,6 +23,7 @@ type workOptions struct {
 	namesFirst bool   // look the creates' names up before running them
 	lastLimits limits // of the queue's last batch
 	noLines    bool   // assume that nobody waits for the products that it does not read
+	anticipate bool   // do now what is due in the coming millisecond
 }
 
 // verdict is what became of one command.
@@ -79,8 +80,8 @@ func draw() uint64 {
 
 func (w *work) run(tx *store.Tx, commands []order.Command) error {
 	w.tx, w.verdicts = tx, make([]verdict, len(commands))
-	if tx.Again { // the last try may have failed on either guess
-		w.namesFirst, w.noLines = true, false
+	if tx.Again { // the last try may have failed on any guess
+		w.namesFirst, w.noLines, w.anticipate = true, false, false
 	}
 	if err := w.load(commands); err != nil {
 		return err

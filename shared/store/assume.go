@@ -26,6 +26,21 @@ func (tx *Tx) AssumeNow(now order.Instant) {
 	tx.assumptions = append(tx.assumptions, fmt.Sprintf("%s BETWEEN %d AND %d", tx.Dialect.Now, now, now.Add(clockSlack)))
 }
 
+// Lead is how long before an instant a transaction may begin that is to commit at it: about the time that its statements
+// take. It is 0 where Anticipate cannot be used.
+func (s *Store) Lead() time.Duration {
+	if s.dialect.SleepUntil == nil {
+		return 0
+	}
+	return 900 * time.Microsecond
+}
+
+// Anticipate lets the transaction act as of the coming millisecond. The database waits for that before the commit, and
+// fails the transaction if it has not come.
+func (tx *Tx) Anticipate(next order.Instant) {
+	tx.assumptions = append(tx.assumptions, fmt.Sprintf("%s AND %s >= %d", tx.Dialect.SleepUntil(next), tx.Dialect.Now, next))
+}
+
 // UpdateAssuming is Update for rows that are all assumed to exist and to meet a condition. It must change each of them.
 func UpdateAssuming[Key ~string](tx *Tx, table string, set clause.Set, key string, keys []Key, condition clause.Expression) error {
 	if err := update(tx.From(table, Primary).Where(condition), set, key, keys); err != nil || len(set) == 0 {

@@ -57,6 +57,8 @@ type Dialect struct {
 	// Pipelined: several statements can share a round trip.
 	Pipelined  bool
 	FailUnless func(condition string) string // if so, a statement that fails with ErrConflict
+	// SleepUntil, if set, gives a condition that holds once it has waited for an instant, or for two milliseconds.
+	SleepUntil func(order.Instant) string
 }
 
 // Close closes the pools, for when no Store has taken them over.

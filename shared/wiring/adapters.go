@@ -32,8 +32,9 @@ func (p Program) newDialect(settings *config.Config) (store.Dialect, error) {
 }
 
 func (p Program) newTimer(r *Runtime) (timer.Timer, error) {
-	// The store is open by the time that a timer reads the clock.
-	options := timer.Options{Clock: func() time.Time { return r.Store.Clock() }, Log: r.Log, Parked: r.Metrics.Parked.Inc}
+	// The timer runs a little ahead, so that a close is ready to commit at its deadline. The store is open by the time it asks.
+	ahead := func() time.Time { return r.Store.Clock().Add(r.Store.Lead()) }
+	options := timer.Options{Clock: ahead, Log: r.Log, Parked: r.Metrics.Parked.Inc}
 	amqpURL, redisURL := r.Config.AMQPURL, r.Config.RedisURL
 	switch r.Config.Timer {
 	case config.TimerLadder:

@@ -164,6 +164,43 @@ func TestACustomerHasOnePlaceAndItCountsTowardsTheLimits(t *testing.T) {
 	})
 }
 
+// Without a limit, the shop's joins take no lock on their customers, and read only their places.
+func TestACustomerHasOnePlaceInALineWithoutLimits(t *testing.T) {
+	onBoth(t, func(t *testing.T, s shop) {
+		sku := s.offer(client.Offer{Waitlist: true})
+		for range 5 {
+			request := willWait(sku, 1)
+			answers := together(6, func(i int) string { return answer(s.api(i).Create(ctx, request)) })
+			assert.Equal(t, map[string]int{"ok": 1, "409 already_waiting wait": 5}, tally(answers))
+		}
+
+		limited := s.offer(client.Offer{Stock: 1, Waitlist: true, MaxPerCustomer: 1})
+		request := willWait(limited, 1)
+		s.create(request)
+		s.create(willWait(sku, 1))
+		assert.Equal(t, "409 customer_limit items[0].quantity", answer(s.Create(ctx, request)), "a limit counts also right after such a join")
+	})
+}
+
+func TestAStreamFarBackInLineHearsOfEachMove(t *testing.T) {
+	onBoth(t, func(t *testing.T, s shop) {
+		const ahead, clients = 1010, 10
+		sku := s.offer(client.Offer{Waitlist: true})
+		together(clients, func(i int) string {
+			for range ahead / clients {
+				assert.Equal(t, "ok", answer(s.api(i).Create(ctx, willWait(sku, 1))))
+			}
+			return ""
+		})
+		last := s.lineUp(sku, 1)[0]
+		stream := s.stream(s.api(0).As(last.CheckoutToken()), last.ID)
+		for served := range int64(3) {
+			assert.Equal(t, ahead+1-served, must(stream.Next())(t).Position)
+			must(s.Adjust(ctx, sku, client.StockChange{Delta: 1}))(t)
+		}
+	})
+}
+
 func TestWhatAWaitingOrderRefuses(t *testing.T) {
 	onBoth(t, func(t *testing.T, s shop) {
 		sku, plain := s.offer(client.Offer{Waitlist: true}), s.stock(0)

@@ -88,7 +88,7 @@ func (h *Handler) Advance(ctx context.Context, entries []timer.Entry, trigger or
 	for i, failure := range failures {
 		if failure != nil && !errors.Is(failure, store.ErrLocked) {
 			err = failure
-		} else if failure != nil || outcomes[i].Now < order.Instant(entries[i].At) {
+		} else if failure != nil || h.early(entries[i], outcomes[i].Snapshot) {
 			left = append(left, entries[i])
 		}
 		for j := range outcomes[i].Tasks {
@@ -96,4 +96,10 @@ func (h *Handler) Advance(ctx context.Context, entries []timer.Entry, trigger or
 		}
 	}
 	return left, err
+}
+
+// early reports whether an order is still due at the entry's instant, which has not come.
+func (h *Handler) early(entry timer.Entry, o order.Snapshot) bool {
+	at := order.Instant(entry.At)
+	return o.Order != nil && o.Now < at && o.DueAt(h.orders.Policy()) == at
 }

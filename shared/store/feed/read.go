@@ -66,7 +66,7 @@ func Read(ctx context.Context, s *store.Store, after int64, limit int) (Page, er
 // Where retention has left nothing to compare with, that is after itself.
 func read(ctx context.Context, s *store.Store, after Cursor, limit int) (page Page, found Cursor, err error) {
 	// A reader who is more than a page behind need not ask for the end, unless the database has gone back in time.
-	if end := s.FeedEnd.Load(); after.Position+int64(limit) < end {
+	if after.Position < s.FeedEnd.Load()-int64(limit) {
 		if page, found, err = readBefore(ctx, s, after, limit); err == nil && len(page.Keys) == limit {
 			page.More = true
 			return page, found, nil

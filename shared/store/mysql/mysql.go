@@ -5,12 +5,14 @@ import (
 	"context"
 	"database/sql"
 	"database/sql/driver"
+	"fmt"
 	"time"
 
 	"github.com/go-sql-driver/mysql"
 	gormmysql "gorm.io/driver/mysql"
 	"gorm.io/gorm"
 
+	"lapse/shared/order"
 	"lapse/shared/store"
 )
 
@@ -52,10 +54,16 @@ func Dialect(databaseURL string) (store.Dialect, error) {
 		Changed:    "ROW_COUNT()",
 		Pipelined:  true,
 		FailUnless: failUnless,
+		SleepUntil: sleepUntil,
 	}, nil
 }
 
 func hint(index string) string { return " FORCE INDEX (" + index + ")" }
+
+// sleepUntil adds a little, since SLEEP takes less than 10 µs for nothing.
+func sleepUntil(at order.Instant) string {
+	return fmt.Sprintf("SLEEP(LEAST(GREATEST(%d.02 * 0.001 - UNIX_TIMESTAMP(SYSDATE(6)), 0), 0.002)) = 0", at)
+}
 
 // deleteFrom joins the table to itself only to mention all its columns. A statement that mentions just the key is
 // covered by the index, and on a small table the planner then scans that, whatever the hint says.

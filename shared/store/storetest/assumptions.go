@@ -61,6 +61,29 @@ func assumptions(f *Fixture) {
 	assert.Equal(f, []order.Units{{Held: 2}, {Held: 2}}, []order.Units{f.units("tea"), f.units("cup")})
 }
 
+func nothingCommitsBeforeItsTime(f *Fixture) {
+	const rounds = 50
+	f.stock(rounds, "tea")
+	var anticipated, checked order.Instant
+	takeAhead := func(by time.Duration) func(*store.Tx) error {
+		return func(tx *store.Tx) error {
+			now, err := tx.Now()
+			anticipated = now.Add(by)
+			tx.Anticipate(anticipated)
+			moveErr := products.Move(tx, []order.Move{{SKU: "tea", Quantity: 1, To: order.Held}}, products.Assumption{NoLines: true})
+			var checkErr error
+			checked, checkErr = tx.Now()
+			return errors.Join(err, moveErr, checkErr)
+		}
+	}
+	assert.False(f, f.holds(takeAhead(time.Minute)), "as after the database's clock is set back")
+	assert.Zero(f, f.units("tea"))
+	for range rounds {
+		require.True(f, f.holds(takeAhead(time.Millisecond)))
+		require.GreaterOrEqual(f, checked, anticipated)
+	}
+}
+
 func queriesRunInTheirOrder(f *Fixture) {
 	f.stock(1, "a", "b", "c")
 	require.NoError(f, f.Store.Read(f.Context(), func(db store.Conn) error {

@@ -63,6 +63,26 @@ func feedPages(f *Fixture) {
 	assert.Empty(f, f.readFeed(1<<62, 10))
 }
 
+// After a restore, the end that a process remembers lies beyond the real one.
+func feedThatHasBecomeShorter(f *Fixture) {
+	want := keysOf(f.Create(Epoch, slices.Repeat([]order.Create{Bare("ann")}, 30)...)...)
+	follow := func(after feed.Cursor, limit int) (feed.Page, error) {
+		f.Store.FeedEnd.Store(1000)
+		return feed.Follow(f.Context(), f.Store, after, limit)
+	}
+	first, err := follow(feed.Cursor{}, 20)
+	require.NoError(f, err)
+	rest, err := follow(first.Next, 20)
+	require.NoError(f, err)
+	assert.Equal(f, want, append(first.Keys, rest.Keys...))
+	assert.Equal(f, []bool{true, false}, []bool{first.More, rest.More})
+
+	for _, position := range []int64{5, 30, 500} {
+		_, err = follow(feed.Cursor{Position: position, Stamp: rest.Next.Stamp - 1}, 10)
+		assert.ErrorAs(f, err, new(feed.RewoundError), "position %d", position)
+	}
+}
+
 func feedWithCommitsOutOfOrder(f *Fixture) {
 	var slow []*order.Order
 	commit := f.hold(func(tx *store.Tx) (err error) {

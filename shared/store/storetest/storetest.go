@@ -48,6 +48,7 @@ func Run(t *testing.T, subject Subject) {
 		"StockUnderContention":        stockUnderContention,
 		"CustomersAreLocked":          customersAreLocked,
 		"FeedPages":                   feedPages,
+		"FeedThatHasBecomeShorter":    feedThatHasBecomeShorter,
 		"FeedUnderConcurrentWrites":   feedUnderConcurrentWrites,
 		"Minutes":                     minutes,
 		"EachEventIsTakenOnce":        eachEventIsTakenOnce,
@@ -60,6 +61,7 @@ func Run(t *testing.T, subject Subject) {
 		"NoStatementScans":            noStatementScans,
 	}
 	if subject.RowLocks {
+		cases["NothingCommitsBeforeItsTime"] = nothingCommitsBeforeItsTime
 		cases["LockedRows"] = lockedRows
 		cases["DeadlockIsRetried"] = deadlockIsRetried
 		cases["FeedWithCommitsOutOfOrder"] = feedWithCommitsOutOfOrder
