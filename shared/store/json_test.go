@@ -44,7 +44,7 @@ func agrees[T any](t *testing.T, random *rand.Rand) {
 	require.NoError(t, err)
 	text, err := store.JSON(value)
 	require.NoError(t, err)
-	require.Equal(t, string(standard), text) //nolint:testifylint // the same bytes, and not only the same meaning
+	require.Equal(t, string(standard), text)
 
 	standardErr, err := json.Unmarshal(standard, &readByStandard), store.FromJSON(text, &read)
 	require.Equal(t, standardErr == nil, err == nil, "%v, against %v", err, standardErr) // an instant of 0 cannot be read

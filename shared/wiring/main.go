@@ -40,7 +40,7 @@ func (p Program) Main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	// The live heap is a few megabytes, so the collector would run hundreds of times a second under load.
-	// It counts these bytes as live, and they are never touched.
+	// It counts the ballast as live, and that is never touched.
 	ballast := make([]byte, p.Ballast)
 	err := p.execute(ctx, os.Args[1:])
 	runtime.KeepAlive(ballast)

@@ -83,7 +83,8 @@ func (p *pipeline) Rollback() error {
 }
 
 func (p *pipeline) flush(last string, lastArgs []any) (statements string, args []any) {
-	statements, args = p.start+strings.Join(append(p.statements, last), ";"), append(p.args, lastArgs...)
+	p.statements, p.args = append(p.statements, last), append(p.args, lastArgs...)
+	statements, args = p.start+strings.Join(p.statements, ";"), p.args
 	p.start, p.statements, p.args = goingOn, nil, nil
 	return statements, args
 }
