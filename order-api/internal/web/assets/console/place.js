@@ -13,6 +13,8 @@ addEventListener("scroll", () => {
   clearTimeout(timer);
   timer = setTimeout(keepScroll, 200); // browsers limit how often the history may be written
 });
+// After Back the entry changes before the view does, and must not be given the old view's place.
+addEventListener("popstate", () => clearTimeout(timer));
 
 /** Scrolls to where the user was. The view has yet to load, so it is first made tall enough. */
 export function returnToPlace(view) {
