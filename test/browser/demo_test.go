@@ -216,6 +216,14 @@ func TestDemoWithLongListsAndARestart(t *testing.T) {
 
 func lostCallback(t *testing.T, s shop) {
 	proxy, order := s.newFront(), s.create(client.NewOrder{})
+	// The page must never make Lapse ask: a question that closely follows another is put off, and could find the payment.
+	proxy.fail(func(w http.ResponseWriter, r *http.Request, lapse http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "/refresh") {
+			w.WriteHeader(http.StatusBadGateway)
+		} else {
+			lapse.ServeHTTP(w, r)
+		}
+	})
 	b := newTab(t, phone, english)
 	b.visit(proxy.link(order.CheckoutURL))
 	b.click("[data-action=pay]")
@@ -224,7 +232,6 @@ func lostCallback(t *testing.T, s shop) {
 	b.see("[data-action=pay]", "Continue to pay")
 	b.click("[data-action=pay]")
 	b.see("[data-state=open]")
-	proxy.fail(onPosts(answering(http.StatusBadGateway, "text/plain", ""))) // so that the page cannot make Lapse ask
 	b.click("[data-action=pay-unheard]")
 	b.see(".notice", "Already paid?")
 	unheard := s.read(order.ID)
