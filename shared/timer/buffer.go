@@ -13,8 +13,8 @@ import (
 const (
 	bufferCapacity = 200_000
 	flushSize      = 10_000
-	gatherFor      = 20 * time.Millisecond
-	dueSoon        = 250 * time.Millisecond
+	gatherFor      = 200 * time.Millisecond
+	dueSoon        = gatherFor + 250*time.Millisecond
 	lastFlushFor   = 3 * time.Second
 )
 
