@@ -28,6 +28,8 @@ type Queue[T any] struct {
 	// one by one, and without it the first would get a batch alone. A lone caller never waits. While batches take longer
 	// than this, as on a busy machine, so does the wait, up to slowGathers times.
 	Gather time.Duration
+	// Together is the largest crowd that is one worker's share, for batches that would take turns anyway.
+	Together int
 	// Run does the batch, all or nothing. The outcome for each item goes into the item.
 	Run func(items []T) error
 	// Shared reports whether an error would strike any batch. After another one, Isolate finds the bad item.
@@ -221,7 +223,7 @@ func (q *Queue[T]) gather() {
 	}
 }
 
-func (q *Queue[T]) share() int { return min(q.crowd/q.Workers, q.Size) }
+func (q *Queue[T]) share() int { return min(max(q.crowd/q.Workers, q.Together), q.crowd, q.Size) }
 
 func (q *Queue[T]) run(slots []slot[T]) {
 	Isolate(slots, func(part []slot[T]) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strconv"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -173,6 +174,24 @@ func TestSlowBatchesLengthenTheGatheringUpToALimit(t *testing.T) {
 		assert.Equal(t, 5*time.Millisecond, waitAfter(1, 2, slow))
 		assert.Zero(t, waitAfter(slow), "a lone caller still never waits")
 	})
+}
+
+func TestASmallCrowdIsKeptTogether(t *testing.T) {
+	for together, want := range map[int]int{0: 2, 4: 4, 100: 4} {
+		t.Run(strconv.Itoa(together), func(t *testing.T) {
+			test(t, 2, 10, 10, func(t *testing.T, r *rig) {
+				r.Gather, r.Together = time.Hour, together
+				r.Do(t.Context(), 1, 2, 3, 4)
+				var callers sync.WaitGroup
+				for i := range 4 {
+					callers.Go(func() { r.Do(t.Context(), i) })
+					synctest.Wait()
+				}
+				callers.Wait()
+				assert.Len(t, r.committed[1], want)
+			})
+		})
+	}
 }
 
 func TestACallerWhoGivesUpLeavesTheQueueAtOnce(t *testing.T) {
