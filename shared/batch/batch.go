@@ -28,8 +28,6 @@ type Queue[T any] struct {
 	// one by one, and without it the first would get a batch alone. A lone caller never waits. While batches take longer
 	// than this, as on a busy machine, so does the wait, up to slowGathers times.
 	Gather time.Duration
-	// Together is the largest crowd that is one worker's share, for batches that would take turns anyway.
-	Together int
 	// Run does the batch, all or nothing. The outcome for each item goes into the item.
 	Run func(items []T) error
 	// Shared reports whether an error would strike any batch. After another one, Isolate finds the bad item.
@@ -40,6 +38,7 @@ type Queue[T any] struct {
 	working  int
 	running  int           // items in batches
 	crowd    int           // the most items that were here at once, since a gathering last ran out
+	together int           // see KeepTogether
 	gathered chan struct{} // while a worker waits for its share
 	watching bool          // whether watchPatience has a timer set
 	lastTook time.Duration // of a batch
@@ -98,6 +97,13 @@ func (q *Queue[T]) Do(ctx context.Context, items ...T) []error {
 	}
 	q.await(c)
 	return errs
+}
+
+// KeepTogether makes a crowd of up to so many one worker's share, from now on. That suits batches that would take turns anyway.
+func (q *Queue[T]) KeepTogether(items int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.together = items
 }
 
 func (q *Queue[T]) await(c *call) {
@@ -223,7 +229,7 @@ func (q *Queue[T]) gather() {
 	}
 }
 
-func (q *Queue[T]) share() int { return min(max(q.crowd/q.Workers, q.Together), q.crowd, q.Size) }
+func (q *Queue[T]) share() int { return min(max(q.crowd/q.Workers, q.together), q.crowd, q.Size) }
 
 func (q *Queue[T]) run(slots []slot[T]) {
 	Isolate(slots, func(part []slot[T]) error {

@@ -180,7 +180,8 @@ func TestASmallCrowdIsKeptTogether(t *testing.T) {
 	for together, want := range map[int]int{0: 2, 4: 4, 100: 4} {
 		t.Run(strconv.Itoa(together), func(t *testing.T) {
 			test(t, 2, 10, 10, func(t *testing.T, r *rig) {
-				r.Gather, r.Together = time.Hour, together
+				r.Gather = time.Hour
+				r.KeepTogether(together)
 				r.Do(t.Context(), 1, 2, 3, 4)
 				var callers sync.WaitGroup
 				for i := range 4 {

@@ -46,7 +46,6 @@ type Service struct {
 func New(options Options) *Service {
 	s := &Service{options: options}
 	s.creates, s.soldOut, s.changes, s.edits = s.newQueue(row{}), s.newQueue(row{}), s.newQueue(row{}), s.newQueue(row{})
-	s.creates.Together = createsTogether
 	s.due, s.dueInCrowds = s.newDueQueue(), s.newDueQueue()
 	s.locked.connections = semaphore.NewWeighted(waitingConnections)
 	return s

@@ -16,8 +16,9 @@ const (
 	batchSize     = 500
 	queueCapacity = 10_000
 	gatherFor     = 2 * time.Millisecond
-	// createsTogether share one batch. Two would wait for each other's products, and each would pay for a commit.
-	createsTogether = 32
+	// So many creates share one batch, since two would take turns at the products' locks and each pay for a commit.
+	// Those from memory lock their products only at the end, and gain from a second batch sooner.
+	togetherUnderLock, togetherFromMemory = 64, 16
 	// crowd is how many orders must come due together to be kept apart from those that come due a few at a time.
 	crowd = 50
 	// longestQueueing is how long a request may wait for its turn before it is refused.

@@ -96,6 +96,11 @@ func (s *Service) create(commands []order.Command, options workOptions, soldOut 
 	case guess.admitFromMemory(commands, needs):
 		admitted = guess
 	}
+	if admitted != nil {
+		s.creates.KeepTogether(togetherFromMemory)
+	} else if !soldOut {
+		s.creates.KeepTogether(togetherUnderLock)
+	}
 	if w, err = s.commit(commands, options, admitted); err == nil && w != admitted {
 		s.recent.note(w)
 	}
