@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"log"
 	"math"
 	"os"
 	"path/filepath"
@@ -40,7 +41,13 @@ func (in *instance) profile(phase string, length time.Duration) (wait func()) {
 			})
 		})
 	}
-	counted := in.name != lapseSQLite && in.countStatements() == nil // MariaDB cannot
+	counted := in.name != lapseSQLite
+	if counted {
+		if err := in.countStatements(); err != nil {
+			log.Printf("%s: no list of statements, since the server cannot count them as MySQL does: %v", phase, err)
+			counted = false
+		}
+	}
 	return func() {
 		if counted {
 			s.note(save("statements", ".txt", in.listStatements))
