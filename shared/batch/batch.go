@@ -14,8 +14,6 @@ import (
 // ErrFull refuses work at once, where queueing it would only make everyone slower.
 var ErrFull = errors.New("too much work is waiting")
 
-const slowGathers = 5
-
 // Queue runs a lone item at once. Items that arrive while all workers are busy form the next batch.
 // Set the exported fields before use. It has goroutines only while it has work.
 type Queue[T any] struct {
@@ -39,9 +37,11 @@ type Queue[T any] struct {
 	running  int           // items in batches
 	crowd    int           // the most items that were here at once, since a gathering last ran out
 	together int           // see KeepTogether
+	doubt    int           // how many of the doubtfulBatches are left
 	gathered chan struct{} // while a worker waits for its share
 	watching bool          // whether watchPatience has a timer set
 	lastTook time.Duration // of a batch
+	lastEnd  time.Time
 }
 
 type slot[T any] struct {
@@ -97,13 +97,6 @@ func (q *Queue[T]) Do(ctx context.Context, items ...T) []error {
 	}
 	q.await(c)
 	return errs
-}
-
-// KeepTogether makes a crowd of up to so many one worker's share, from now on. That suits batches that would take turns anyway.
-func (q *Queue[T]) KeepTogether(items int) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	q.together = items
 }
 
 func (q *Queue[T]) await(c *call) {
@@ -180,7 +173,7 @@ func (q *Queue[T]) runNext() bool {
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	q.lastTook = time.Since(began)
+	q.lastTook, q.lastEnd, q.doubt = time.Since(began), time.Now(), max(0, q.doubt-1)
 	q.running -= len(taken)
 	for _, s := range taken {
 		s.call.finish(1)
@@ -210,26 +203,6 @@ func (q *Queue[T]) take() []slot[T] {
 	q.running += count
 	return taken
 }
-
-// gather lets go of the lock while it waits.
-func (q *Queue[T]) gather() {
-	if q.Gather == 0 || len(q.waiting) == 0 || len(q.waiting) >= q.share() {
-		return
-	}
-	gathered, wait := make(chan struct{}), min(max(q.Gather, q.lastTook), slowGathers*q.Gather)
-	q.gathered = gathered
-	q.mu.Unlock()
-	select {
-	case <-gathered:
-	case <-time.After(wait):
-	}
-	q.mu.Lock()
-	if q.gathered == gathered {
-		q.gathered, q.crowd = nil, len(q.waiting)+q.running // the rest have gone
-	}
-}
-
-func (q *Queue[T]) share() int { return min(max(q.crowd/q.Workers, q.together), q.crowd, q.Size) }
 
 func (q *Queue[T]) run(slots []slot[T]) {
 	Isolate(slots, func(part []slot[T]) error {

@@ -195,6 +195,22 @@ func TestASmallCrowdIsKeptTogether(t *testing.T) {
 	}
 }
 
+func TestCallersWhoArriveAtRandomAreNotKeptWaiting(t *testing.T) {
+	test(t, 2, 10, 10, func(t *testing.T, r *rig) {
+		r.Gather = time.Second
+		r.KeepTogether(10)
+		waitAfter := func(pause time.Duration) time.Duration {
+			r.Do(t.Context(), 1, 2)
+			time.Sleep(pause)
+			began := time.Now()
+			r.Do(t.Context(), 3)
+			return time.Since(began)
+		}
+		assert.Equal(t, time.Second/4, waitAfter(3*time.Second/4), "the time for the others counts from their answer")
+		assert.Zero(t, waitAfter(0), "they did not come back last time")
+	})
+}
+
 func TestACallerWhoGivesUpLeavesTheQueueAtOnce(t *testing.T) {
 	test(t, 1, 10, 2, func(t *testing.T, r *rig) {
 		began := time.Now()
