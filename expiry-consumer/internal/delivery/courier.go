@@ -22,7 +22,6 @@ const (
 	// leastRetries is how much room a courier waits for before it takes more retries.
 	leastRetries = retryWindow / 4
 	// roundGap is the least time between rounds with no backlog. Under load, it is what makes batches.
-	// After a slow round, as on a busy machine, the courier rests for as long again, up to twice this.
 	roundGap = 15 * time.Millisecond
 	// reportGap is how long outcomes gather. Those that a killed consumer had not stored are sent twice.
 	reportGap = 100 * time.Millisecond
@@ -87,8 +86,7 @@ func (c *courier) run(ctx context.Context) {
 			c.complain("events could not be read or recorded", zap.Error(err))
 			sleep(ctx, errorPause, nil)
 		case !backlog:
-			took := time.Since(began)
-			sleep(ctx, max(roundGap-took, min(took, 2*roundGap)), nil)
+			sleep(ctx, roundGap-time.Since(began), nil)
 			sleep(ctx, c.rest(), changed)
 		}
 	}
