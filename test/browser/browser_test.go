@@ -108,7 +108,8 @@ func newTab(t *testing.T, d device, languages string) *tab {
 	watcher.Go(func() {
 		for message, err := range messages {
 			// The pages handle a request that fails, and the tests check how.
-			failedRequest := message.Source == "network" || strings.Contains(message.Text, "blocked by CORS policy")
+			failedRequest := message.Source == "network" || strings.Contains(message.Text, "blocked by CORS policy") ||
+				strings.HasPrefix(message.Text, "EventSource's response has a MIME type")
 			if err == nil && (message.IsException() || message.Type == chromedp.ConsoleError && !failedRequest) {
 				t.Errorf("the page reported %s (%s:%d)", message, message.URL, message.Line+1)
 			}

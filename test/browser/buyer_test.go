@@ -54,8 +54,16 @@ func proxyAnswers(t *testing.T, s shop) {
 		proxy.fail(fault)
 		b.visit(proxy.link(order.CheckoutURL))
 		b.see("[role=alert]", "The server cannot be reached")
-		proxy.mend()
+		var streams atomic.Int64
+		proxy.fail(func(w http.ResponseWriter, r *http.Request, lapse http.Handler) {
+			if strings.HasSuffix(r.URL.Path, "/stream") && streams.Add(1) == 1 {
+				fault(w, r, lapse)
+			} else {
+				lapse.ServeHTTP(w, r)
+			}
+		})
 		b.see("[data-action=pay]")
+		require.Eventually(t, func() bool { return streams.Load() > 1 }, stack.Patience, stack.Poll, "the page asks for the stream again")
 
 		proxy.fail(fault)
 		proxy.CloseClientConnections()

@@ -279,8 +279,6 @@ func TestAPaymentThatStaysUnansweredReachesAPerson(t *testing.T) {
 	atOwnProviders(t, settings, func(t *testing.T, s till) {
 		paid, abandoned, resolved := s.open(s.bare()), s.open(s.bare()), s.open(s.bare())
 		s.during(anyCall, unavailable)
-		s.take(paid)
-		s.take(resolved)
 		all := []heldOrder{paid, abandoned, resolved}
 		for _, o := range all {
 			s.expire(o.id)
@@ -292,6 +290,9 @@ func TestAPaymentThatStaysUnansweredReachesAPerson(t *testing.T) {
 			assert.Contains(t, entry.Detail, "503")
 		}
 		s.awaitGauge("payment_unsettled", 3)
+		// Not sooner: a check that reached the provider just before the outage would find the money.
+		s.take(paid)
+		s.take(resolved)
 		assert.False(t, must(s.Resolve(ctx, resolved.id, entry.ID, "asked the provider's support"))(t).NeedsAttention)
 		s.awaitGauge("payment_unsettled", 2)
 
