@@ -2,7 +2,7 @@
 # docker build --target expiry-consumer -t lapse/expiry-consumer .
 #
 # Behind mirrors, add --build-arg for GO_IMAGE, BASE_IMAGE and GO_PROXY. Compose takes them from .env.
-ARG GO_IMAGE=golang:1.26
+ARG GO_IMAGE=golang:1.27
 ARG BASE_IMAGE=gcr.io/distroless/static-debian12:nonroot
 
 FROM --platform=$BUILDPLATFORM $GO_IMAGE AS build

@@ -25,8 +25,11 @@ jobs:
           persist-credentials: false
       - uses: actions/setup-go@v6
         with:
-          go-version: "1.26"
+          go-version: "1.27"
           cache-dependency-path: "**/go.sum"
+      - uses: actions/setup-node@v6
+        with:
+          node-version: "26"
       - uses: mamba-org/setup-micromamba@v2
         with:
           init-shell: none

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	amqp "github.com/rabbitmq/amqp091-go"
 	"go.uber.org/zap"
 )

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,7 +25,7 @@ var (
 )
 
 func load(program config.Program, settings ...string) (*config.Config, error) {
-	loaded, _, err := config.Load[adapters.Config](program, append(minimal[:len(minimal):len(minimal)], settings...))
+	loaded, _, err := config.Load[adapters.Config](program, append(slices.Clip(minimal), settings...))
 	return loaded, err
 }
 

@@ -81,7 +81,7 @@ func Entries(due []orders.Due) []timer.Entry {
 // try, if there was one.
 func (s *Service) commit(commands []order.Command, options workOptions, admitted *work) (*work, error) {
 	options.noLines = !s.expectsLines()
-	w, err := store.Commit(context.Background(), s.options.Store, func(tx *store.Tx) (*work, error) {
+	w, err := s.options.Store.Commit(context.Background(), func(tx *store.Tx) (*work, error) {
 		if admitted != nil && !tx.Again {
 			return admitted, admitted.saveAssuming(tx)
 		}

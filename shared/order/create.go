@@ -83,12 +83,10 @@ func (c *Create) Run(u *Unit) Outcome {
 // admit returns the order as it would be, unpaid or waiting.
 func (c *Create) admit(s Step) (o *Order, err error) {
 	o = &Order{
-		Terms: Terms{
-			CustomerID: c.CustomerID, CreatedAt: s.Now, Key: c.Key, Fingerprint: c.Fingerprint, Creator: c.Author, Reference: c.Reference,
-			Currency: c.Currency, ReturnURL: c.ReturnURL, CustomerEmail: c.CustomerEmail, AcceptsLate: c.AcceptsLate, Trace: c.Trace,
-		},
-		Contents: Contents{Adjustments: c.Adjustments, Amount: c.Amount, Description: c.Description, Metadata: c.Metadata, Reminders: c.Reminders},
-		State:    State{Status: Unpaid},
+		CustomerID: c.CustomerID, CreatedAt: s.Now, Key: c.Key, Fingerprint: c.Fingerprint, Creator: c.Author, Reference: c.Reference,
+		Currency: c.Currency, ReturnURL: c.ReturnURL, CustomerEmail: c.CustomerEmail, AcceptsLate: c.AcceptsLate, Trace: c.Trace,
+		Adjustments: c.Adjustments, Amount: c.Amount, Description: c.Description, Metadata: c.Metadata, Reminders: c.Reminders,
+		Status: Unpaid,
 	}
 	if len(c.Lines) > 0 {
 		if o.Items, o.Currency, err = s.price(c.Lines, "", &Contents{}); err != nil {

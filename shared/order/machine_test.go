@@ -24,7 +24,7 @@ func TestEverySignalInEveryPhaseOfAPayment(t *testing.T) {
 		PhaseTaken:   "-     -        -        -        -        -        -       -",
 	} {
 		for i, next := range strings.Fields(row) {
-			before := Payment{Phase: phase, Next: Schedule{At: 9000}, Opening: Opening{Link: Link{URL: "link"}}, Silence: Silence{SilentSince: 1}}
+			before := Payment{Phase: phase, Next: Schedule{At: 9000}, Link: Link{URL: "link"}, SilentSince: 1}
 			p, want := before, before
 			switch want.Phase = Phase(next); want.Phase {
 			case "-":

@@ -9,7 +9,7 @@ import (
 )
 
 func causedBy(actor order.Actor) order.Cause {
-	return order.Cause{Author: order.Author{Actor: actor}, Trigger: order.ByRequest}
+	return order.Cause{Actor: actor, Trigger: order.ByRequest}
 }
 
 // ask applies a rule for the shop, and starts the provider work that comes of it.
@@ -31,11 +31,10 @@ func (w *world) anyLines() lines {
 }
 
 func (w *world) create() {
-	create := &order.Create{Author: causedBy(oneOf(w, order.ActorShop, order.ActorShop, order.ActorCustomer)).Author, Draft: order.Draft{
+	create := &order.Create{Author: causedBy(oneOf(w, order.ActorShop, order.ActorShop, order.ActorCustomer)).Author,
 		CustomerID: oneOf(w, "ann", "bob", "cat", "dan", "eve"), Lines: w.anyLines(), AcceptsLate: w.oneIn(2),
 		Deadline:  order.Deadline{In: oneOf(w, time.Second, time.Minute, time.Hour, time.Hour)},
-		Reminders: oneOf(w, nil, nil, []order.Reminder{{Name: "hurry", Before: 20}, {Name: "follow up", After: 90, Always: true}}),
-	}}
+		Reminders: oneOf(w, nil, nil, []order.Reminder{{Name: "hurry", Before: 20}, {Name: "follow up", After: 90, Always: true}})}
 	switch line := create.Lines[0]; {
 	case line.SKU == drop && !w.oneIn(4):
 		create.Lines, create.Wait = lines{line}, oneOf(w, time.Minute, time.Hour, 24*time.Hour)
@@ -206,7 +205,7 @@ func (w *world) refundByHand(t *trade) {
 	}
 	w.t.Log(t.id, " is refunded by hand: ", amount)
 	if o := w.orders[t.orderID]; w.oneIn(2) {
-		w.start(order.Outcome{Result: order.Result{Tasks: o.Questions(o.Payment(t.id), "")}}) // its callback
+		w.start(order.Outcome{Tasks: o.Questions(o.Payment(t.id), "")}) // its callback
 	}
 	if t.payouts = append(t.payouts, &payout{amount: amount, status: order.RefundSucceeded}); w.oneIn(3) {
 		w.startRefund(t.orderID, order.RefundRequest{Key: w.newID(), PaymentID: t.id, Amount: &amount, External: true, Reference: "by hand"})

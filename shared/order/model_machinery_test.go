@@ -83,7 +83,7 @@ func (w *world) callback() {
 	if questions := o.Questions(o.Payment(t.id), refundID); t.paid() && w.oneIn(2) {
 		w.learn(&call{task: questions[0], answer: order.Answer{Report: t.report(), AskedAt: w.now, Unasked: true}})
 	} else {
-		w.start(order.Outcome{Result: order.Result{Tasks: questions}})
+		w.start(order.Outcome{Tasks: questions})
 	}
 }
 

@@ -142,7 +142,7 @@ func newWorld(t *rapid.T, wares []string, seen map[string]int) *world {
 		}
 		w.products[sku], w.offers[sku] = &order.Product{SKU: sku, Offer: offer}, offer
 	}
-	w.doAlone(&order.Create{Author: order.Author{Actor: order.ActorShop}, Draft: order.Draft{CustomerID: "ann", Lines: lines{of(2, seats[0])}}})
+	w.doAlone(&order.Create{Author: order.Author{Actor: order.ActorShop}, CustomerID: "ann", Lines: lines{of(2, seats[0])}})
 	return w
 }
 

@@ -80,7 +80,7 @@ func (o *Order) paymentToRefund(id string) (*Payment, error) {
 	case o.payer() != nil:
 		return o.payer(), nil
 	case o.Status.Sold():
-		return &Payment{Taking: Taking{Currency: o.Currency, Role: RolePays}}, nil
+		return &Payment{Currency: o.Currency, Role: RolePays}, nil
 	case o.Status != Closed || o.countPayments(owed) == 0:
 		return nil, o.Refusal()
 	case o.countPayments(owed) > 1:

@@ -148,7 +148,7 @@ func TestLateMoneyIsAcceptedOnlyAsANewOrderWouldBe(t *testing.T) {
 	t.Parallel()
 	rival := func(customer string, quantity int64) func(*desk) {
 		return func(d *desk) {
-			require.NoError(t, d.run(&order.Create{Draft: order.Draft{CustomerID: customer, Lines: lines{of(quantity, "drop")}}}).Refusal)
+			require.NoError(t, d.run(&order.Create{CustomerID: customer, Lines: lines{of(quantity, "drop")}}).Refusal)
 		}
 	}
 	for name, c := range map[string]struct {

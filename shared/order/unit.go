@@ -139,7 +139,7 @@ func (c *Change) Run(u *Unit) Outcome {
 	result := c.Rule(o, s)
 	o.announceRest(s, before)
 	u.keep(o)
-	return Outcome{Result: result, Snapshot: Snapshot{Order: o, Now: u.Now}}
+	return Outcome{Result: result, Order: o, Now: u.Now}
 }
 
 func (u *Unit) keep(o *Order) {

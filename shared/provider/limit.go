@@ -76,22 +76,22 @@ type Turn struct {
 
 // Create is Provider.Create.
 func (t *Turn) Create(ctx context.Context, payment Payment) (Opened, error) {
-	return call(ctx, t, "create", t.limited.inner.Create, payment)
+	return t.call(ctx, "create", t.limited.inner.Create, payment)
 }
 
 // Query is Provider.Query.
 func (t *Turn) Query(ctx context.Context, payment Payment) (order.Report, error) {
-	return call(ctx, t, "query", t.limited.inner.Query, payment)
+	return t.call(ctx, "query", t.limited.inner.Query, payment)
 }
 
 // Close is Provider.Close.
 func (t *Turn) Close(ctx context.Context, payment Payment) (order.Report, error) {
-	return call(ctx, t, "close", t.limited.inner.Close, payment)
+	return t.call(ctx, "close", t.limited.inner.Close, payment)
 }
 
 // Refund is Provider.Refund.
 func (t *Turn) Refund(ctx context.Context, refund Refund) (order.RefundReport, error) {
-	return call(ctx, t, "refund", t.limited.inner.Refund, refund)
+	return t.call(ctx, "refund", t.limited.inner.Refund, refund)
 }
 
 // Release ends the turn, and gives its rate back if it sent nothing. It is safe to call twice.
@@ -101,7 +101,7 @@ func (t *Turn) Release() {
 	}
 }
 
-func call[In, Out any](ctx context.Context, t *Turn, name string, ask func(context.Context, In) (Out, error), in In) (Out, error) {
+func (t *Turn) call[In, Out any](ctx context.Context, name string, ask func(context.Context, In) (Out, error), in In) (Out, error) {
 	ctx, cancel := t.limited.bound(remote.WithPacer(ctx, pacer{t}))
 	defer cancel()
 	began := time.Now()

@@ -42,7 +42,7 @@ func (tx *Tx) Anticipate(next order.Instant) {
 }
 
 // UpdateAssuming is Update for rows that are all assumed to exist and to meet a condition. It must change each of them.
-func UpdateAssuming[Key ~string](tx *Tx, table string, set clause.Set, key string, keys []Key, condition clause.Expression) error {
+func (tx *Tx) UpdateAssuming[Key ~string](table string, set clause.Set, key string, keys []Key, condition clause.Expression) error {
 	if err := update(tx.From(table, Primary).Where(condition), set, key, keys); err != nil || len(set) == 0 {
 		return err
 	}

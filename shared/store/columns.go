@@ -69,7 +69,7 @@ func (t *Table[Row]) Query(db Conn, query *gorm.DB, take func(*Timed[Row]) error
 
 // LockQuery gives take the rows that have the keys and meet any conditions, locking them in key order. It notes their
 // time, which saves Now a round trip.
-func LockQuery[Row any, Key ~string](tx *Tx, t *Table[Row], keys []Key, wait Wait, take func(*Row) error, conditions ...string) Query {
+func (t *Table[Row]) LockQuery[Key ~string](tx *Tx, keys []Key, wait Wait, take func(*Row) error, conditions ...string) Query {
 	if len(keys) == 0 {
 		return Query{}
 	}
@@ -127,7 +127,7 @@ func (t *Table[Row]) Update(tx *Tx, were, are []Row) error {
 			set = append(set, clause.Assignment{Column: clause.Column{Name: column.Name}, Value: value})
 		}
 	}
-	return Update(tx, t.Name, set, t.Columns[0].Name, ids)
+	return tx.Update(t.Name, set, t.Columns[0].Name, ids)
 }
 
 // newValues gives each row its own value of a column, and counts the different ones. There are none if no row changes it.

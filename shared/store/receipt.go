@@ -74,5 +74,5 @@ func (s *Store) ForgetWriters(ctx context.Context) error {
 	if err != nil || len(writers) == 0 {
 		return err
 	}
-	return s.Transact(ctx, func(tx *Tx) error { return Remove(tx, receiptsTable, "writer", writers) })
+	return s.Transact(ctx, func(tx *Tx) error { return tx.Remove(receiptsTable, "writer", writers) })
 }

@@ -56,7 +56,7 @@ func (c Conn) AddUp(key string, columns ...string) *gorm.DB {
 }
 
 // Update changes rows through the primary key.
-func Update[Key ~string](tx *Tx, table string, set clause.Set, key string, keys []Key) error {
+func (tx *Tx) Update[Key ~string](table string, set clause.Set, key string, keys []Key) error {
 	return update(tx.From(table, Primary), set, key, keys)
 }
 
@@ -69,7 +69,7 @@ func update[Key ~string](table *gorm.DB, set clause.Set, key string, keys []Key)
 
 // Remove deletes rows through the primary key, or its first column. A plain DELETE takes no index hint, and on a
 // small table MySQL would scan it, and so wait for every row that another transaction is inserting.
-func Remove[Key ~string | ~int64](tx *Tx, table, key string, keys []Key) error {
+func (tx *Tx) Remove[Key ~string | ~int64](table, key string, keys []Key) error {
 	for chunk := range slices.Chunk(keys, keysPerDelete) {
 		if err := tx.Exec(tx.Dialect.DeleteFrom(table)+" WHERE "+key+" IN ?", chunk).Error; err != nil {
 			return err
@@ -79,7 +79,7 @@ func Remove[Key ~string | ~int64](tx *Tx, table, key string, keys []Key) error {
 }
 
 // RemoveWhere is Remove for a primary key of several columns, all of which the condition must give.
-func RemoveWhere[Row any](tx *Tx, table, condition string, rows []Row, arguments func(Row) []any) error {
+func (tx *Tx) RemoveWhere[Row any](table, condition string, rows []Row, arguments func(Row) []any) error {
 	for chunk := range slices.Chunk(rows, keysPerDelete) {
 		start := tx.Dialect.DeleteFrom(table)
 		if len(chunk) == 1 { // no plan scans for one row, and this costs half

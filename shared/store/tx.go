@@ -65,13 +65,13 @@ func (w *writeWatcher) ExecContext(ctx context.Context, statement string, args .
 
 // Transact is Commit for work that has no result.
 func (s *Store) Transact(ctx context.Context, work func(*Tx) error) error {
-	_, err := Commit(ctx, s, func(tx *Tx) (struct{}, error) { return struct{}{}, work(tx) })
+	_, err := s.Commit(ctx, func(tx *Tx) (struct{}, error) { return struct{}{}, work(tx) })
 	return err
 }
 
 // Commit runs work in a transaction, again if that fails in a way that passes, and returns the result of the one try
 // that committed. After ErrUnavailable a try may have committed all the same, but never more than one.
-func Commit[Result any](ctx context.Context, s *Store, work func(*Tx) (Result, error)) (result Result, err error) {
+func (s *Store) Commit[Result any](ctx context.Context, work func(*Tx) (Result, error)) (result Result, err error) {
 	err = s.writing.take(ctx, func() error {
 		r := <-s.receipts
 		defer func() { s.receipts <- r }()

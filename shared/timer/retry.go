@@ -5,7 +5,7 @@ import (
 	"math/bits"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	"go.uber.org/zap"
 )
 

@@ -45,7 +45,7 @@ func fakeShop(t *testing.T, offset time.Duration, createStatus int) *instance {
 	})
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
-	return &instance{client: &client{address: server.Listener.Addr().String()}, session: &session{options: options{clients: 4}}}
+	return &instance{client: &client{address: server.Listener.Addr().String()}, session: &session{clients: 4}}
 }
 
 func TestLatenessCountsFromTheDeadline(t *testing.T) {

@@ -26,7 +26,7 @@ func measureBroker(s *session) error {
 		log.Printf("  this takes %s at any scale", lookAfter)
 		err = paced(len(orders), creating, func(i int) (err error) {
 			payAt := after(time.Duration(rand.New(rand.NewPCG(1, uint64(i))).Int64N(int64(payWithin))))
-			if orders[i], err = ask[placed](in.client, newOrder(after(usualTTL), skus.pick(i))); err != nil || i%unpaidEvery == 0 {
+			if orders[i], err = in.ask[placed](newOrder(after(usualTTL), skus.pick(i))); err != nil || i%unpaidEvery == 0 {
 				return err
 			}
 			sleepUntil(payAt)

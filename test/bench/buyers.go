@@ -15,7 +15,7 @@ func newToken(customer string) request {
 }
 
 func (c *client) tokenOf(customer string) (string, error) {
-	reply, err := ask[struct{ Token string }](c, newToken(customer))
+	reply, err := c.ask[struct{ Token string }](newToken(customer))
 	return reply.Token, err
 }
 
@@ -67,7 +67,7 @@ func (in *instance) rush(buyers int) (outcome, error) {
 
 // payAt opens a payment and has the buyer pay it, which Lapse does not yet know.
 func (c *client) payAt(provider simulator.Simulator, o placed) (paymentID string, err error) {
-	payment, err := ask[struct{ ID string }](c, o.pay(provider.Name()))
+	payment, err := c.ask[struct{ ID string }](o.pay(provider.Name()))
 	if err != nil {
 		return "", err
 	}
@@ -95,7 +95,7 @@ type sale struct {
 
 // buy takes an order from its create to the gateway's callback.
 func (c *client) buy(gateway *simulator.Gateway, sku string) (sale, error) {
-	o, err := ask[placed](c, newOrder(after(usualTTL), sku))
+	o, err := c.ask[placed](newOrder(after(usualTTL), sku))
 	if err != nil {
 		return sale{}, err
 	}

@@ -79,7 +79,7 @@ func (c *client) expect(r request, contains string) error {
 }
 
 // ask is send for a JSON reply.
-func ask[Reply any](c *client, r request) (reply Reply, err error) {
+func (c *client) ask[Reply any](r request) (reply Reply, err error) {
 	body, err := c.send(r)
 	if err == nil {
 		err = json.Unmarshal(body, &reply)

@@ -65,7 +65,7 @@ func (in *instance) newLine(name string, units, front int) (*line, error) {
 		return nil, err
 	}
 	err = inParallel(front, func(i int) (err error) {
-		l.front[i], err = ask[placed](in.client, l.join())
+		l.front[i], err = in.ask[placed](l.join())
 		return err
 	})
 	slices.SortFunc(l.front, func(a, b placed) int { return cmp.Compare(a.Position, b.Position) })
@@ -77,7 +77,7 @@ func (l *line) join() request {
 }
 
 func (l *line) waiting() (int, error) {
-	product, err := ask[struct{ Waiting int }](l.in.client, get("/v1/products/"+l.sku))
+	product, err := l.in.ask[struct{ Waiting int }](get("/v1/products/" + l.sku))
 	return product.Waiting, err
 }
 
@@ -111,7 +111,7 @@ func (step lineStep) row(line string) string { return step.name + " in the " + l
 
 var lineSteps = []lineStep{
 	{"Joining", func(l *line, last *placed) (err error) {
-		*last, err = ask[placed](l.in.client, l.join())
+		*last, err = l.in.ask[placed](l.join())
 		return err
 	}},
 	{"Reading a position", func(l *line, last *placed) error { return l.in.expect(get(last.path()), `"position"`) }},

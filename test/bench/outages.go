@@ -102,7 +102,7 @@ func (o *outage) recordCloses(row string, documented time.Duration, meanwhile fu
 	}
 	orders := make([]placed, o.session.scaled(200))
 	err = inParallel(len(orders), func(i int) (err error) {
-		orders[i], err = ask[placed](o.client, newOrder(after(2*time.Second+time.Second*time.Duration(i)/time.Duration(len(orders))), skus[0]))
+		orders[i], err = o.ask[placed](newOrder(after(2*time.Second+time.Second*time.Duration(i)/time.Duration(len(orders))), skus[0]))
 		return err
 	})
 	if err == nil && meanwhile != nil {
@@ -116,10 +116,10 @@ func (o *outage) recordCloses(row string, documented time.Duration, meanwhile fu
 	}
 	var longest time.Duration
 	for _, created := range orders {
-		closed, err := ask[struct {
+		closed, err := o.ask[struct {
 			ExpiresAt time.Time `json:"expires_at"`
 			ClosedAt  time.Time `json:"closed_at"`
-		}](o.client, get(created.path()))
+		}](get(created.path()))
 		if err != nil {
 			return err
 		}

@@ -99,13 +99,13 @@ func (o placed) refund(body string) request { return post(o.path()+"/refunds", b
 func (c *client) placeOrders(count int, skus catalogue) ([]placed, error) {
 	orders := make([]placed, count)
 	return orders, inParallel(count, func(i int) (err error) {
-		orders[i], err = ask[placed](c, newOrder(after(usualTTL), skus.pick(i)).with("reference", `"`+unique("reference-")+`"`))
+		orders[i], err = c.ask[placed](newOrder(after(usualTTL), skus.pick(i)).with("reference", `"`+unique("reference-")+`"`))
 		return err
 	})
 }
 
 func (c *client) held(sku string) (int, error) {
-	product, err := ask[struct{ Held, Sold, Available, Stock *int }](c, get("/v1/products/"+sku))
+	product, err := c.ask[struct{ Held, Sold, Available, Stock *int }](get("/v1/products/" + sku))
 	switch {
 	case err != nil:
 		return 0, err

@@ -204,7 +204,7 @@ func (c *client) timeCreate(customer, sku string) (time.Duration, error) {
 		return 0, err
 	}
 	sent := time.Now()
-	o, err := ask[placed](c, customerOrder(token, sku))
+	o, err := c.ask[placed](customerOrder(token, sku))
 	took := time.Since(sent)
 	if err != nil {
 		return 0, err

@@ -19,7 +19,7 @@ func TestPutReplacesAnOfferAndKeepsItsUnits(t *testing.T) {
 			Name: "演唱会 🎫 <b>'\"", Price: 4900, Currency: "EUR", Stock: 10,
 			MaxPerCustomer: 5, HoldSeconds: 600, SaleStartsAt: time.Date(2020, 1, 2, 3, 4, 5, 0, time.UTC),
 		}
-		want := client.Product{SKU: sku, Offer: offer, Units: client.Units{Available: 10}}
+		want := client.Product{SKU: sku, Offer: offer, Available: 10}
 		assert.Equal(t, want, must(s.PutProduct(ctx, sku, offer))(t))
 		assert.Equal(t, want, must(s.api(1).Product(ctx, sku))(t))
 
@@ -32,7 +32,7 @@ func TestPutReplacesAnOfferAndKeepsItsUnits(t *testing.T) {
 
 		revised.Stock = 3
 		must(s.PutProduct(ctx, sku, revised))(t)
-		assert.Equal(t, client.Product{SKU: sku, Offer: revised, Units: client.Units{Held: 2, Sold: 1}}, must(s.Product(ctx, sku))(t))
+		assert.Equal(t, client.Product{SKU: sku, Offer: revised, Held: 2, Sold: 1}, must(s.Product(ctx, sku))(t))
 		assert.Equal(t, held.Items, s.order(held.ID).Items, "an order keeps its price")
 	})
 }

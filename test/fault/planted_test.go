@@ -182,7 +182,7 @@ func orderPlants(ids specimens) []plant {
 		{"an event shows the order as it was later", wrongAnswer, func(e *evidence) { e.event(ids.changed, "order.created").state.Digest++ }},
 		{"a mark-paid is forgotten", wrongAnswer, inOrder(ids.first, func(o *row) { o.payments[0].Reference = "another" })},
 		{"a client gets a 500", wrongAnswer, func(e *evidence) {
-			failed := answer{call: callCreate, outcome: outcome{err: &client.Problem{Status: 500, Code: "internal"}}}
+			failed := answer{call: callCreate, err: &client.Problem{Status: 500, Code: "internal"}}
 			e.stories = append(e.stories, &story{answers: []answer{failed}})
 		}},
 	}

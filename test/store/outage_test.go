@@ -55,7 +55,7 @@ func TestACommitWhoseReplyIsLostIsFoundByTheNextTry(t *testing.T) {
 	var created []*order.Order
 	tries := 0
 	result := inBackground(t, func() (err error) {
-		created, err = store.Commit(t.Context(), f.Store, func(tx *store.Tx) ([]*order.Order, error) {
+		created, err = f.Store.Commit(t.Context(), func(tx *store.Tx) ([]*order.Order, error) {
 			tries++
 			defer proxy.DropReplies()
 			return storetest.Admit(tx, storetest.Epoch, storetest.Bare("ann"))
@@ -78,7 +78,7 @@ func TestACommitThatNeverArrivedIsDoneByTheNextTry(t *testing.T) {
 	t.Parallel()
 	f, proxy, _ := behindProxy(t)
 	cuts := proxy.CutCommits(false)
-	created, err := store.Commit(t.Context(), f.Store, func(tx *store.Tx) ([]*order.Order, error) {
+	created, err := f.Store.Commit(t.Context(), func(tx *store.Tx) ([]*order.Order, error) {
 		if cuts() == 1 {
 			proxy.Restore()
 		}

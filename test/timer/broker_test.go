@@ -53,7 +53,7 @@ func TestPublisherOutcomes(t *testing.T) {
 
 	require.NoError(t, outcome(t, p, optional))
 	require.ErrorIs(t, outcome(t, p, broker.Message{Exchange: topic, Key: "a"}), broker.ErrUnroutable)
-	require.ErrorContains(t, p.Publish(ctx, broker.Message{Publishing: amqp.Publishing{Headers: amqp.Table{"odd": t}}}), "headers")
+	require.ErrorContains(t, p.Publish(ctx, broker.Message{Headers: amqp.Table{"odd": t}}), "headers")
 
 	require.NoError(t, outcome(t, p, optional))
 	newAdmin(t, vhost).deleteExchange(topic)

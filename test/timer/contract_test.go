@@ -47,24 +47,24 @@ type kind struct {
 
 var (
 	ladderKind = kind{
-		server:     harness.RabbitMQ,
-		new:        func(url string, o timer.Options) (timer.Timer, error) { return ladder.New(url, o), nil },
-		Weaknesses: timertest.Weaknesses{CannotDisarm: true},
+		server:       harness.RabbitMQ,
+		new:          func(url string, o timer.Options) (timer.Timer, error) { return ladder.New(url, o), nil },
+		CannotDisarm: true,
 	}
 	pluginKind = kind{
-		server:     pluginServer,
-		new:        func(url string, o timer.Options) (timer.Timer, error) { return plugin.New(url, o), nil },
-		Weaknesses: timertest.Weaknesses{CannotDisarm: true},
+		server:       pluginServer,
+		new:          func(url string, o timer.Options) (timer.Timer, error) { return plugin.New(url, o), nil },
+		CannotDisarm: true,
 	}
 	setKind = kind{
 		server: harness.Redis,
 		new:    func(url string, o timer.Options) (timer.Timer, error) { return redisset.New(url, o) },
 	}
 	expiryKind = kind{
-		server:     harness.Redis,
-		new:        func(url string, o timer.Options) (timer.Timer, error) { return redisexpiry.New(url, o) },
-		flush:      awaitExpiry,
-		Weaknesses: timertest.Weaknesses{LosesUnheard: true, LosesWithConsumer: true, TellsEveryConsumer: true},
+		server:       harness.Redis,
+		new:          func(url string, o timer.Options) (timer.Timer, error) { return redisexpiry.New(url, o) },
+		flush:        awaitExpiry,
+		LosesUnheard: true, LosesWithConsumer: true, TellsEveryConsumer: true,
 	}
 )
 

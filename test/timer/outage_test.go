@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	amqp "github.com/rabbitmq/amqp091-go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
@@ -108,7 +107,7 @@ func TestLadderOnAFailingBroker(t *testing.T) {
 	}
 	require.ErrorIs(t, producer.Arm(t.Context(), timertest.Entries(time.Now, 0)), broker.ErrBlocked)
 	require.NoError(t, closing.Close())
-	tooMuchForTheSocket := broker.Message{Key: parkedQueue, Publishing: amqp.Publishing{Body: make([]byte, 15<<20)}}
+	tooMuchForTheSocket := broker.Message{Key: parkedQueue, Body: make([]byte, 15<<20)}
 	require.ErrorIs(t, outcome(t, bulky, tooMuchForTheSocket), broker.ErrBlocked)
 	require.NoError(t, bulky.Close())
 	r.Await(pending...)

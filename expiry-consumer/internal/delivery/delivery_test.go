@@ -18,7 +18,6 @@ import (
 	"go.uber.org/zap"
 
 	"lapse/shared/order"
-	"lapse/shared/store/deliveries"
 )
 
 var secret = "whsec_" + base64.StdEncoding.EncodeToString([]byte(strings.Repeat("k", minSecretBytes)))
@@ -48,7 +47,7 @@ func TestWrongSettingsAreNamedAndNotShown(t *testing.T) {
 
 func TestRetriesBackOffForThreeDays(t *testing.T) {
 	const start order.Instant = 1_000_000
-	failure := outcome{Delivery: deliveries.Delivery{StartedAt: start}}
+	failure := outcome{StartedAt: start}
 	assert.InDelta(t, time.Second, failure.retryAt(start).Sub(start), float64(time.Second/5+time.Millisecond))
 	now, attempts := start, 1
 	for next := failure.retryAt(now); next != 0; next = failure.retryAt(now) {
@@ -98,7 +97,7 @@ func post(ctx context.Context, t *testing.T, url string, orders, eventsEach int)
 	parcels, outcomes := make(chan parcel, orders*eventsEach), make(chan outcome, orders*eventsEach)
 	for i := range cap(parcels) {
 		key := order.EventKey{OrderID: strconv.Itoa(i / eventsEach), Sequence: i%eventsEach + 1}
-		parcels <- parcel{Delivery: deliveries.Delivery{Event: key}, eventID: key.String(), body: []byte("{}")}
+		parcels <- parcel{Event: key, eventID: key.String(), body: []byte("{}")}
 	}
 	close(parcels)
 	hook.deliver(ctx, parcels, outcomes)

@@ -66,10 +66,11 @@ func messages(batch []parcel) []broker.Message {
 	out := make([]broker.Message, len(batch))
 	for i := range batch {
 		p := &batch[i]
-		out[i] = broker.Message{Exchange: exchangeName, Key: string(p.eventType), Optional: true, Publishing: amqp.Publishing{
+		out[i] = broker.Message{
+			Exchange: exchangeName, Key: string(p.eventType), Optional: true,
 			MessageId: p.eventID, Type: string(p.eventType), Timestamp: p.createdAt.Time(),
 			AppId: "lapse", ContentType: "application/json", Body: p.body,
-		}}
+		}
 	}
 	return out
 }

@@ -36,7 +36,7 @@ func (c Cashier) hear(ctx context.Context, name string, notice provider.Notice) 
 	case payment == nil:
 		return err
 	case notice.Paid == nil:
-		_, err = c.perform(ctx, order.Outcome{Snapshot: o, Result: order.Result{Tasks: o.Questions(payment, notice.RefundID)}}, provider.ForRequest)
+		_, err = c.perform(ctx, order.Outcome{Snapshot: o, Tasks: o.Questions(payment, notice.RefundID)}, provider.ForRequest)
 	case payment.Phase != order.PhaseTaken || notice.Paid.Refunded > 0 || notice.Paid.RefundedSome:
 		// The callback is the answer to the first question.
 		_, err = c.Orders.Do(ctx, order.LearnAnswer(o.Questions(payment, "")[0], order.Answer{Report: *notice.Paid, Unasked: true, AskedAt: o.Now}, order.ByRequest))

@@ -54,19 +54,19 @@ func action(id, name, summary, description string) huma.Operation {
 }
 
 func (s *server) routeActions() {
-	route(s, auth.Clerk, action("markOrderPaid", "mark-paid", "Record a payment taken outside Lapse",
+	s.route(auth.Clerk, action("markOrderPaid", "mark-paid", "Record a payment taken outside Lapse",
 		"The same reference again gives 200, and another 409 order_paid. "+
 			"Past the deadline it gives 409 order_closed and records payment.late: the shop refunds that money."), s.markPaid)
-	route(s, auth.Clerk|auth.Buyer, action("cancelOrder", "cancel", "Cancel an unpaid order",
+	s.route(auth.Clerk|auth.Buyer, action("cancelOrder", "cancel", "Cancel an unpaid order",
 		"200 when it is closed, also on a repeat. 202 while it is closing: a provider has yet to say that its payment is closed."), s.cancel)
 	responses := s.api.OpenAPI().Paths["/v1/orders/{id}/cancel"].Post.Responses
 	responses["202"] = &huma.Response{Description: "The order is closing", Content: responses["200"].Content}
-	route(s, auth.Clerk, action("extendOrder", "extend", "Move the deadline", "To a later or an earlier time."), s.extend)
-	route(s, auth.Clerk, action("completeOrder", "complete", "Mark a paid order as fulfilled",
+	s.route(auth.Clerk, action("extendOrder", "extend", "Move the deadline", "To a later or an earlier time."), s.extend)
+	s.route(auth.Clerk, action("completeOrder", "complete", "Mark a paid order as fulfilled",
 		"Now, or with in or at by itself later. Refunding everything calls that off."), s.complete)
-	route(s, auth.Clerk, action("reconcileOrder", "reconcile", "Ask the provider now",
+	s.route(auth.Clerk, action("reconcileOrder", "reconcile", "Ask the provider now",
 		"It notices refunds that were made at the provider, and tries a failed refund again."), s.reconcile)
-	route(s, auth.Clerk, action("resolveAttention", "attention/{attention_id}/resolve", "Say that an entry of attention is dealt with",
+	s.route(auth.Clerk, action("resolveAttention", "attention/{attention_id}/resolve", "Say that an entry of attention is dealt with",
 		"Resolving refund_failed abandons that refund for good."), s.resolve)
 }
 

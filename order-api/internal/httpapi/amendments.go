@@ -41,16 +41,16 @@ type putReminderInput struct {
 }
 
 func (s *server) routeAmendments() {
-	route(s, auth.Admin|auth.Customer, huma.Operation{
+	s.route(auth.Admin|auth.Customer, huma.Operation{
 		OperationID: "changeOrder", Method: http.MethodPatch, Path: "/v1/orders/{id}", Tags: orderTags, Summary: "Change an unpaid order",
 		Description: "All or nothing, with the deadline kept and no unit let go in between. A change of items or amount first closes the open payment. " +
 			"A customer token may change only items, in an order that the customer made and the shop has not edited.",
 	}, s.amend)
 	const reminder = "/v1/orders/{id}/reminders/{name}"
-	route(s, auth.Admin, huma.Operation{
+	s.route(auth.Admin, huma.Operation{
 		OperationID: "putReminder", Method: http.MethodPut, Path: reminder, Tags: orderTags, Summary: "Set or move a reminder",
 	}, s.putReminder)
-	route(s, auth.Admin, huma.Operation{
+	s.route(auth.Admin, huma.Operation{
 		OperationID: "deleteReminder", Method: http.MethodDelete, Path: reminder, Tags: orderTags, Summary: "Remove a reminder",
 		Description: "It returns the order, also if there was no such reminder.",
 	}, s.deleteReminder)

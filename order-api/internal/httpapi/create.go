@@ -81,7 +81,7 @@ func newReplayable[Body any](body Body, replayed bool) *replayable[Body] {
 }
 
 func (s *server) routeCreate() {
-	route(s, auth.Admin|auth.Customer, huma.Operation{
+	s.route(auth.Admin|auth.Customer, huma.Operation{
 		OperationID: "createOrder", Method: http.MethodPost, Path: "/v1/orders", DefaultStatus: http.StatusCreated, Tags: orderTags,
 		Summary: "Create an order and hold its stock",
 		Description: "Without a deadline, the order gets its items' shortest hold_seconds, else LAPSE_ORDER_TTL. " +

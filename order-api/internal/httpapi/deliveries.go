@@ -46,15 +46,15 @@ type discardInput struct {
 }
 
 func (s *server) routeDeliveries() {
-	route(s, auth.Staff, huma.Operation{
+	s.route(auth.Staff, huma.Operation{
 		OperationID: "listDeliveries", Method: http.MethodGet, Path: "/v1/deliveries", Tags: eventTags, Summary: "List deliveries, oldest first",
 		Description: "Events on their way to the webhook or the exchange. One that has arrived is not kept.",
 	}, s.listDeliveries)
-	route(s, auth.Clerk, huma.Operation{
+	s.route(auth.Clerk, huma.Operation{
 		OperationID: "resendDelivery", Method: http.MethodPost, Path: "/v1/deliveries/{id}/resend", Tags: eventTags,
 		Summary: "Send a delivery again", Description: "It is tried now, and for three more days.",
 	}, s.resendDelivery)
-	route(s, auth.Clerk, huma.Operation{
+	s.route(auth.Clerk, huma.Operation{
 		OperationID: "discardDelivery", Method: http.MethodDelete, Path: "/v1/deliveries/{id}", Tags: eventTags,
 		Summary: "Discard a delivery", Description: "Its event stays in the feed. One that is gone already gives 204 too.",
 	}, s.discardDelivery)

@@ -41,12 +41,12 @@ type stats struct {
 }
 
 func (s *server) routeEvents() {
-	route(s, auth.Staff, huma.Operation{
+	s.route(auth.Staff, huma.Operation{
 		OperationID: "listEvents", Method: http.MethodGet, Path: "/v1/events", Tags: eventTags, Summary: "Read events, oldest first",
 		Description: "A reader that follows the cursor sees every event once, and each order's events in their sequence. " +
 			"A page of large events is shorter than limit. After a restore from a backup, a newer cursor gets 409 cursor_rewound.",
 	}, s.listEvents)
-	route(s, auth.Staff, huma.Operation{
+	s.route(auth.Staff, huma.Operation{
 		OperationID: "getStats", Method: http.MethodGet, Path: "/v1/stats", Tags: eventTags, Summary: "Count orders by the minute",
 	}, s.getStats)
 }

@@ -31,14 +31,14 @@ type putGroupInput struct {
 }
 
 func (s *server) routeGroups() {
-	route(s, auth.Admin, huma.Operation{
+	s.route(auth.Admin, huma.Operation{
 		OperationID: "putGroup", Method: http.MethodPut, Path: "/v1/groups/{id}", Tags: productTags, Summary: "Create or replace a group of products",
 		Description: "A product joins it through its own field group.",
 	}, s.putGroup)
-	route(s, auth.Staff|auth.Customer, huma.Operation{
+	s.route(auth.Staff|auth.Customer, huma.Operation{
 		OperationID: "getGroup", Method: http.MethodGet, Path: "/v1/groups/{id}", Tags: productTags, Summary: "Get a group",
 	}, s.getGroup)
-	route(s, auth.Staff, huma.Operation{
+	s.route(auth.Staff, huma.Operation{
 		OperationID: "listGroups", Method: http.MethodGet, Path: "/v1/groups", Tags: productTags, Summary: "List groups by id",
 	}, s.listGroups)
 }

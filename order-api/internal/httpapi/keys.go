@@ -30,15 +30,15 @@ type keyPath struct {
 
 func (s *server) routeKeys() {
 	tags := []string{"Keys"}
-	route(s, auth.Admin, huma.Operation{
+	s.route(auth.Admin, huma.Operation{
 		OperationID: "createKey", Method: http.MethodPost, Path: "/v1/keys", DefaultStatus: http.StatusCreated, Tags: tags,
 		Summary: "Make an API key for a person or a program", Description: "It works at once, on every instance.",
 	}, s.createKey)
-	route(s, auth.Admin, huma.Operation{
+	s.route(auth.Admin, huma.Operation{
 		OperationID: "listKeys", Method: http.MethodGet, Path: "/v1/keys", Tags: tags,
 		Summary: "List keys, oldest first", Description: "Those of LAPSE_API_KEY are not listed.",
 	}, s.listKeys)
-	route(s, auth.Admin, huma.Operation{
+	s.route(auth.Admin, huma.Operation{
 		OperationID: "deleteKey", Method: http.MethodDelete, Path: "/v1/keys/{id}", Tags: tags, Summary: "Remove a key",
 		Description: "The key, its console sessions and its streams end on every instance within 5 s. One that was removed already gives 204 too.",
 	}, s.deleteKey)

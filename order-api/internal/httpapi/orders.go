@@ -60,10 +60,10 @@ type listOrdersInput struct {
 }
 
 func (s *server) routeOrders() {
-	route(s, auth.Staff|auth.Buyer|auth.Onlooker, huma.Operation{
+	s.route(auth.Staff|auth.Buyer|auth.Onlooker, huma.Operation{
 		OperationID: "getOrder", Method: http.MethodGet, Path: "/v1/orders/{id}", Tags: orderTags, Summary: "Get an order",
 	}, s.getOrder)
-	route(s, auth.Staff|auth.Customer, huma.Operation{
+	s.route(auth.Staff|auth.Customer, huma.Operation{
 		OperationID: "listOrders", Method: http.MethodGet, Path: "/v1/orders", Tags: orderTags, Summary: "List orders, newest first",
 		Description: "Follow next_cursor until it is null: a page may be short. A customer token lists that customer's orders.",
 	}, s.listOrders)

@@ -63,19 +63,19 @@ type callbackOutput struct {
 
 func (s *server) routePayments() {
 	tags := []string{"Payments"}
-	route(s, auth.Admin|auth.Buyer, huma.Operation{
+	s.route(auth.Admin|auth.Buyer, huma.Operation{
 		OperationID: "payOrder", Method: http.MethodPost, Path: "/v1/orders/{id}/pay", Tags: tags, Summary: "Open a payment",
 		Description: "Asking again returns the open payment. Another method, or a link that has ended, closes and replaces it. " +
 			"For a total of 0, an empty body makes the order paid.",
 	}, s.pay)
-	route(s, auth.Clerk|auth.Buyer|auth.Onlooker, huma.Operation{
+	s.route(auth.Clerk|auth.Buyer|auth.Onlooker, huma.Operation{
 		OperationID: "refreshOrder", Method: http.MethodPost, Path: "/v1/orders/{id}/refresh", Tags: tags, Summary: "Ask whether the buyer has paid",
 		Description: "For when the buyer comes back from paying. It returns the order, as it stood if the provider gives no answer.",
 	}, s.refresh)
-	route(s, auth.Staff|auth.Buyer, huma.Operation{
+	s.route(auth.Staff|auth.Buyer, huma.Operation{
 		OperationID: "listProviders", Method: http.MethodGet, Path: "/v1/providers", Tags: tags, Summary: "List the ways to pay",
 	}, s.listProviders)
-	route(s, anyone, huma.Operation{
+	s.route(anyone, huma.Operation{
 		OperationID: "takeCallback", Method: http.MethodPost, Path: "/v1/callbacks/{provider}", Tags: tags, Summary: "Take a provider's callback",
 		Description: "Authenticated by the provider's own scheme, and answered after the commit.", MaxBodyBytes: maxCallbackBytes,
 		Responses: map[string]*huma.Response{"200": {Description: "The receipt", Content: map[string]*huma.MediaType{"text/plain": {}}}},

@@ -71,23 +71,23 @@ func (s *server) routeProducts() {
 	op := func(id, method, path, summary, description string) huma.Operation {
 		return huma.Operation{OperationID: id, Method: method, Path: "/v1/products" + path, Tags: productTags, Summary: summary, Description: description}
 	}
-	route(s, auth.Admin, op("putProduct", http.MethodPut, "/{sku}", "Create or replace a product",
+	s.route(auth.Admin, op("putProduct", http.MethodPut, "/{sku}", "Create or replace a product",
 		"Orders keep the price that they were created with. Stock cannot go below what is held and sold. "+
 			"on_sale, sale_ends_at, hidden, waitlist and group stay as they are if they are left out."), s.putProduct)
-	route(s, auth.Admin, op("changeProduct", http.MethodPatch, "/{sku}", "Change some fields of a product", "null removes a rule."), s.patchProduct)
-	route(s, auth.Admin, op("adjustStock", http.MethodPost, "/{sku}/adjust", "Add or remove units", "Parallel adjustments all count."), s.adjustStock)
-	route(s, auth.Admin, op("deleteProduct", http.MethodDelete, "/{sku}", "Delete a product",
+	s.route(auth.Admin, op("changeProduct", http.MethodPatch, "/{sku}", "Change some fields of a product", "null removes a rule."), s.patchProduct)
+	s.route(auth.Admin, op("adjustStock", http.MethodPost, "/{sku}/adjust", "Add or remove units", "Parallel adjustments all count."), s.adjustStock)
+	s.route(auth.Admin, op("deleteProduct", http.MethodDelete, "/{sku}", "Delete a product",
 		"Only while no unit is held, sold or waited for. One that is gone already gives 204 too."), s.deleteProduct)
-	route(s, auth.Staff|auth.Customer, op("getProduct", http.MethodGet, "/{sku}", "Get a product and its stock", ""), s.getProduct)
-	route(s, auth.Staff|auth.Customer, op("listProducts", http.MethodGet, "", "List products by SKU", ""), s.listProducts)
-	route(s, auth.Staff, op("listProductEdits", http.MethodGet, "/{sku}/history", "List a product's edits, newest first", ""), s.productHistory)
+	s.route(auth.Staff|auth.Customer, op("getProduct", http.MethodGet, "/{sku}", "Get a product and its stock", ""), s.getProduct)
+	s.route(auth.Staff|auth.Customer, op("listProducts", http.MethodGet, "", "List products by SKU", ""), s.listProducts)
+	s.route(auth.Staff, op("listProductEdits", http.MethodGet, "/{sku}/history", "List a product's edits, newest first", ""), s.productHistory)
 }
 
 func (s *server) putProduct(ctx context.Context, in *putProductInput) (*productOutput, error) {
 	if err := checkSKU(in.SKU); err != nil {
 		return nil, err
 	}
-	return s.changeProduct(ctx, &in.ProductVersion, in.Body.change(), &order.Product{Offer: order.Offer{OnSale: true}})
+	return s.changeProduct(ctx, &in.ProductVersion, in.Body.change(), &order.Product{OnSale: true})
 }
 
 func (s *server) patchProduct(ctx context.Context, in *patchProductInput) (*productOutput, error) {

@@ -34,7 +34,7 @@ func (s *server) routeRefunds() {
 	op := action("createRefund", "refunds", "Refund a paid order, or part of it",
 		"The refund is committed before its provider is called, and is made once. It is pending until the provider calls it final.")
 	op.Tags, op.DefaultStatus = []string{"Payments"}, http.StatusCreated
-	route(s, auth.Clerk, op, s.refund)
+	s.route(auth.Clerk, op, s.refund)
 }
 
 func (s *server) refund(ctx context.Context, in *refundInput) (_ *replayable[order.RefundSummary], err error) {

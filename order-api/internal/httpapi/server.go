@@ -95,7 +95,7 @@ func New(ctx context.Context, mux *http.ServeMux, options Options) http.Handler 
 }
 
 // route adds an operation for these kinds of caller.
-func route[Input, Output any](s *server, callers auth.Kind, op huma.Operation, handle func(context.Context, *Input) (*Output, error)) {
+func (s *server) route[Input, Output any](callers auth.Kind, op huma.Operation, handle func(context.Context, *Input) (*Output, error)) {
 	op.Security = securityOf(callers)
 	// A series that began with a route's first failure would not show that one as an increase.
 	s.requests.WithLabelValues(op.Method+" "+op.Path, strconv.Itoa(http.StatusInternalServerError))

@@ -43,21 +43,21 @@ type cookieOutput struct {
 }
 
 func (s *server) routeSessions() {
-	route(s, auth.Admin, huma.Operation{
+	s.route(auth.Admin, huma.Operation{
 		OperationID: "createCustomerToken", Method: http.MethodPost, Path: "/v1/customer-tokens", DefaultStatus: http.StatusCreated,
 		Tags: []string{"Customers"}, Summary: "Make a token for a customer's frontend",
 	}, s.createCustomerToken)
 
 	// These serve Lapse's own pages, and are no part of the API.
 	const session = "/console/session"
-	route(s, anyone, huma.Operation{Method: http.MethodPost, Path: session, Hidden: true}, s.login)
-	route(s, anyone, huma.Operation{Method: http.MethodDelete, Path: session, Hidden: true}, s.logout)
-	route(s, auth.Staff, huma.Operation{Method: http.MethodGet, Path: session, Hidden: true},
+	s.route(anyone, huma.Operation{Method: http.MethodPost, Path: session, Hidden: true}, s.login)
+	s.route(anyone, huma.Operation{Method: http.MethodDelete, Path: session, Hidden: true}, s.logout)
+	s.route(auth.Staff, huma.Operation{Method: http.MethodGet, Path: session, Hidden: true},
 		func(ctx context.Context, _ *struct{}) (*reply[signedIn], error) {
 			return &reply[signedIn]{signedIn{callerOf(ctx).Name, callerOf(ctx).Role()}}, nil
 		})
 	if s.Demo {
-		route(s, anyone, huma.Operation{Method: http.MethodPost, Path: "/demo/session", DefaultStatus: http.StatusCreated, Hidden: true},
+		s.route(anyone, huma.Operation{Method: http.MethodPost, Path: "/demo/session", DefaultStatus: http.StatusCreated, Hidden: true},
 			func(context.Context, *struct{}) (*reply[customerToken], error) {
 				return s.tokenReply("demo-"+strings.ToLower(rand.Text()[:10]), demoTokenLife)
 			})

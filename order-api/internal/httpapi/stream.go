@@ -32,7 +32,7 @@ type streamInput struct {
 
 func (s *server) routeStream() {
 	schema := s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[order.View](), true, "")
-	route(s, auth.Staff|auth.Buyer|auth.Onlooker, huma.Operation{
+	s.route(auth.Staff|auth.Buyer|auth.Onlooker, huma.Operation{
 		OperationID: streamOperation, Method: http.MethodGet, Path: "/v1/orders/{id}/stream", Tags: orderTags, Summary: "Follow an order",
 		Description: "Server-sent events. The data of each is the order: first as it stands, and then at each change. " +
 			"While it waits in line it also comes when its position changes, once a second at most.",

@@ -36,7 +36,7 @@ type listTransactionsInput struct {
 
 func (s *server) routeTransactions() {
 	schema := s.api.OpenAPI().Components.Schemas.Schema(reflect.TypeFor[page[order.Transaction]](), true, "")
-	route(s, auth.Staff, huma.Operation{
+	s.route(auth.Staff, huma.Operation{
 		OperationID: "listTransactions", Method: http.MethodGet, Path: "/v1/transactions", Tags: []string{"Payments"},
 		Summary: "List payments and refunds, oldest first", Description: "All money that was taken, and every refund that succeeded.",
 		Responses: map[string]*huma.Response{"200": {Description: "The ledger", Content: map[string]*huma.MediaType{jsonType: {Schema: schema}, csvType: {}}}},

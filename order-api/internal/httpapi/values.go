@@ -1,12 +1,12 @@
 package httpapi
 
 import (
+	"encoding/json/v2"
 	"maps"
 	"reflect"
 	"strconv"
 
 	"github.com/danielgtaylor/huma/v2"
-	"github.com/go-json-experiment/json"
 
 	"lapse/shared/order"
 )

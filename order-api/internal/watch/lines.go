@@ -61,7 +61,7 @@ func NewLines(ctx context.Context, database *store.Store, log *zap.Logger) *Line
 func (l *Lines) Follow(waiting *order.Order) (positions <-chan int64, leave func()) {
 	// Only what gives its place is kept.
 	f := &follower{position: make(chan int64, 1), order: &order.Order{
-		Terms: order.Terms{ID: waiting.ID, Place: waiting.Place}, Contents: order.Contents{Items: waiting.Items}, State: waiting.State,
+		ID: waiting.ID, Place: waiting.Place, Items: waiting.Items, State: waiting.State,
 	}}
 	l.mu.Lock()
 	defer l.mu.Unlock()

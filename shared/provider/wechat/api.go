@@ -52,7 +52,7 @@ func provenBy(err error, codes ...string) bool {
 }
 
 // call sends a signed request, and reads the verified reply. A nil payload makes it a GET.
-func call[Reply any](ctx context.Context, p *Provider, path string, payload any) (value Reply, err error) {
+func (p *Provider) call[Reply any](ctx context.Context, path string, payload any) (value Reply, err error) {
 	reply, err := p.send(ctx, path, payload)
 	if err != nil {
 		return value, err

@@ -74,7 +74,7 @@ func (p *Provider) Create(ctx context.Context, payment provider.Payment) (provid
 	if err != nil {
 		return provider.Opened{}, fmt.Errorf("%w: %w", provider.ErrRejected, err)
 	}
-	reply, err := call[createReply](ctx, p, "/v3/pay/transactions/"+endpoint, request)
+	reply, err := p.call[createReply](ctx, "/v3/pay/transactions/"+endpoint, request)
 	switch {
 	case provenBy(err, "PARAM_ERROR", "INVALID_REQUEST", "APPID_MCHID_NOT_MATCH", "MCH_NOT_EXISTS", "NO_AUTH", "NOAUTH",
 		"OPENID_MISMATCH", "RULE_LIMIT", "RULELIMIT", "ACCOUNT_ERROR", "ACCOUNTERROR", "TRADE_ERROR"):

@@ -48,7 +48,7 @@ func (p *Provider) Refund(ctx context.Context, refund provider.Refund) (order.Re
 	var closed refundReply // under the key before
 	for number := 0; ; number++ {
 		key := refundKey(refund.ID, number)
-		reply, err := call[refundReply](ctx, p, refundsPath+"/"+key, nil)
+		reply, err := p.call[refundReply](ctx, refundsPath+"/"+key, nil)
 		switch {
 		case provenBy(err, "RESOURCE_NOT_EXISTS") && refund.Accepted && number > 0:
 			return closed.report(refundKey(refund.ID, number-1))
@@ -64,7 +64,7 @@ func (p *Provider) Refund(ctx context.Context, refund provider.Refund) (order.Re
 }
 
 func (p *Provider) startRefund(ctx context.Context, refund provider.Refund, key string) (order.RefundReport, error) {
-	reply, err := call[refundReply](ctx, p, refundsPath, refundRequest{
+	reply, err := p.call[refundReply](ctx, refundsPath, refundRequest{
 		OutTradeNo:  refund.Payment.ID,
 		OutRefundNo: key,
 		NotifyURL:   refund.Payment.CallbackURL,

@@ -67,7 +67,7 @@ func tradePath(payment provider.Payment) string {
 
 // Query implements provider.Provider.
 func (p *Provider) Query(ctx context.Context, payment provider.Payment) (order.Report, error) {
-	found, err := call[trade](ctx, p, tradePath(payment)+"?mchid="+p.mchID, nil)
+	found, err := p.call[trade](ctx, tradePath(payment)+"?mchid="+p.mchID, nil)
 	switch {
 	case provenBy(err, codesNoTrade...):
 		return order.Report{Verdict: order.VerdictUnknown}, nil
@@ -83,7 +83,7 @@ func (p *Provider) Query(ctx context.Context, payment provider.Payment) (order.R
 // Close implements provider.Provider. WeChat Pay also answers 204 for a trade that it does not have,
 // and that a Create under way may yet make. So that is proof only once a Create has answered.
 func (p *Provider) Close(ctx context.Context, payment provider.Payment) (order.Report, error) {
-	_, err := call[struct{}](ctx, p, tradePath(payment)+"/close", map[string]string{"mchid": p.mchID})
+	_, err := p.call[struct{}](ctx, tradePath(payment)+"/close", map[string]string{"mchid": p.mchID})
 	if err == nil && payment.Created {
 		return order.Report{Verdict: order.VerdictClosed}, nil
 	}

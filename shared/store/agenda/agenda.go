@@ -100,7 +100,7 @@ func (p Page) Tidy(ctx context.Context, s *store.Store) error {
 		return nil
 	}
 	return s.Transact(ctx, func(tx *store.Tx) error {
-		return store.RemoveWhere(tx, "agenda", "due_at = ? AND lot = ?", p.spent, func(m Mark) []any { return []any{m.DueAt, m.Lot} })
+		return tx.RemoveWhere("agenda", "due_at = ? AND lot = ?", p.spent, func(m Mark) []any { return []any{m.DueAt, m.Lot} })
 	})
 }
 

@@ -44,7 +44,7 @@ func Move(tx *store.Tx, moves []order.Move) error {
 	if err := store.Insert(tx.AddUp("customer_id, sku", "quantity"), rows); err != nil {
 		return err
 	}
-	return store.RemoveWhere(tx, "purchases", "customer_id = ? AND sku = ? AND quantity = 0", lowered, func(p purchase) []any { return []any{p.CustomerID, p.SKU} })
+	return tx.RemoveWhere("purchases", "customer_id = ? AND sku = ? AND quantity = 0", lowered, func(p purchase) []any { return []any{p.CustomerID, p.SKU} })
 }
 
 // LockQuery keeps other transactions from admitting counted orders for these customers. Customers share a fixed set of

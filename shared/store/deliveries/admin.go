@@ -47,13 +47,13 @@ func List(ctx context.Context, s *store.Store, status Status, afterID string, li
 
 // Resend makes a delivery due now, and starts its retries afresh.
 func Resend(ctx context.Context, s *store.Store, id string) (Delivery, error) {
-	return store.Commit(ctx, s, func(tx *store.Tx) (Delivery, error) {
+	return s.Commit(ctx, func(tx *store.Tx) (Delivery, error) {
 		now, err := tx.Now()
 		if err != nil {
 			return Delivery{}, err
 		}
 		afresh := clause.Assignments(map[string]any{"started_at": now, "due_at": now, "holder": ""})
-		if err := store.Update(tx, table, afresh, "id", []string{id}); err != nil {
+		if err := tx.Update(table, afresh, "id", []string{id}); err != nil {
 			return Delivery{}, err
 		}
 		var rows []deliveryRow
@@ -69,7 +69,7 @@ func Resend(ctx context.Context, s *store.Store, id string) (Delivery, error) {
 
 // Discard drops a delivery, if it is still there. Its event stays in the feed.
 func Discard(ctx context.Context, s *store.Store, id string) error {
-	return s.Transact(ctx, func(tx *store.Tx) error { return store.Remove(tx, table, "id", []string{id}) })
+	return s.Transact(ctx, func(tx *store.Tx) error { return tx.Remove(table, "id", []string{id}) })
 }
 
 // DiscardFailed is Discard, but refuses a delivery that is being tried, as one is after a Resend.

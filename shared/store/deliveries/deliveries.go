@@ -87,7 +87,7 @@ func TakeEvents(ctx context.Context, s *store.Store, lease Lease, after int64, p
 		if first = slices.Contains(positions, after); !first {
 			return err
 		}
-		if err := store.Update(tx, "sinks", clause.Assignments(map[string]any{"position": page.Next.Position}), "name", []string{string(lease.Sink)}); err != nil {
+		if err := tx.Update("sinks", clause.Assignments(map[string]any{"position": page.Next.Position}), "name", []string{string(lease.Sink)}); err != nil {
 			return err
 		}
 		return store.Insert(tx.DB, rows)
@@ -120,7 +120,7 @@ func takeDue(ctx context.Context, s *store.Store, lease Lease, limit int, condit
 		for i := range rows {
 			ids[i] = rows[i].ID
 		}
-		return store.Update(tx, table, clause.Assignments(map[string]any{"holder": lease.Holder, "due_at": lease.Until}), "id", ids)
+		return tx.Update(table, clause.Assignments(map[string]any{"holder": lease.Holder, "due_at": lease.Until}), "id", ids)
 	})
 	if err != nil {
 		return nil, err
@@ -161,7 +161,7 @@ func SaveReport(ctx context.Context, s *store.Store, lease Lease, report Report)
 		if err := updateLeased(tx, lease, report.Released, map[string]any{"due_at": lease.Now, "holder": ""}); err != nil {
 			return err
 		}
-		return store.Remove(tx, table, "id", report.Delivered)
+		return tx.Remove(table, "id", report.Delivered)
 	})
 }
 

@@ -121,5 +121,5 @@ func skipSink(tx *store.Tx, sink Sink, stillOff *gorm.DB) error {
 	if err := tx.From(table, "deliveries_by_due").Where("sink = ?", sink).Limit(dropsPerCall).Pluck("id", &ids).Error; err != nil {
 		return err
 	}
-	return store.Remove(tx, table, "id", ids)
+	return tx.Remove(table, "id", ids)
 }

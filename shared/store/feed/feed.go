@@ -143,7 +143,7 @@ func sequence(tx *store.Tx, clock func() time.Time) (head Cursor, more bool, err
 	if err := store.Insert(tx.DB, rows); err != nil {
 		return head, false, err
 	}
-	if err := store.Remove(tx, "feed_inbox", "id", noteIDs); err != nil {
+	if err := tx.Remove("feed_inbox", "id", noteIDs); err != nil {
 		return head, false, err
 	}
 	if err := addToMinutes(tx, notes); err != nil {
@@ -181,5 +181,5 @@ func Trim(tx *store.Tx, cutoff order.Instant, upTo int64, limit int64) (keys []o
 	if err := tx.Exec("UPDATE "+trimmedTable+" SET position = ?, stamp = ? WHERE id = 1", last.Position, last.Stamp).Error; err != nil {
 		return nil, false, err
 	}
-	return keys, len(positions) == len(rows), store.Remove(tx, "feed", "position", positions)
+	return keys, len(positions) == len(rows), tx.Remove("feed", "position", positions)
 }

@@ -74,10 +74,10 @@ func Save(tx *store.Tx, changes []orders.Change, events []order.Event, revisions
 
 // Remove deletes the history of orders.
 func Remove(tx *store.Tx, orderIDs []string) error {
-	if err := store.Remove(tx, "events", "order_id", store.IDs(orderIDs)); err != nil {
+	if err := tx.Remove("events", "order_id", store.IDs(orderIDs)); err != nil {
 		return err
 	}
-	return store.Remove(tx, "revisions", "order_id", store.IDs(orderIDs))
+	return tx.Remove("revisions", "order_id", store.IDs(orderIDs))
 }
 
 // Read returns events in the order of their keys, without those that retention has removed.

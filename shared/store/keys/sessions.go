@@ -34,7 +34,7 @@ func StartSession(ctx context.Context, s *store.Store, session Session) error {
 				ended = append(ended, other.Hash)
 			}
 		}
-		if err := store.Remove(tx, sessionsTable, "hash", ended); err != nil {
+		if err := tx.Remove(sessionsTable, "hash", ended); err != nil {
 			return err
 		}
 		return tx.Table(sessionsTable).Create(&session).Error
@@ -43,5 +43,5 @@ func StartSession(ctx context.Context, s *store.Store, session Session) error {
 
 // EndSession removes a session, if there is one.
 func EndSession(ctx context.Context, s *store.Store, hash Hash) error {
-	return s.Transact(ctx, func(tx *store.Tx) error { return store.Remove(tx, sessionsTable, "hash", []Hash{hash}) })
+	return s.Transact(ctx, func(tx *store.Tx) error { return tx.Remove(sessionsTable, "hash", []Hash{hash}) })
 }

@@ -22,7 +22,7 @@ func Save(tx *store.Tx, changes []orders.Change) (diff store.Diff[order.Transact
 	for _, change := range changes {
 		diff.Add(entries(change.Before), entries(change.After))
 	}
-	err = store.RemoveWhere(tx, table, "at = ? AND id = ?", diff.Gone, func(t order.Transaction) []any { return []any{t.At, t.ID} })
+	err = tx.RemoveWhere(table, "at = ? AND id = ?", diff.Gone, func(t order.Transaction) []any { return []any{t.At, t.ID} })
 	if err != nil {
 		return diff, err
 	}

@@ -60,7 +60,7 @@ func Save(tx *store.Tx, changes []orders.Change) error {
 		}
 		blocks = append(blocks, b)
 	}
-	if err := store.RemoveWhere(tx, "places", "sku = ? AND place = ?", diff.Gone, func(p place) []any { return []any{p.SKU, p.Place} }); err != nil {
+	if err := tx.RemoveWhere("places", "sku = ? AND place = ?", diff.Gone, func(p place) []any { return []any{p.SKU, p.Place} }); err != nil {
 		return err
 	}
 	if err := store.Insert(tx.DB, diff.New); err != nil {
@@ -69,7 +69,7 @@ func Save(tx *store.Tx, changes []orders.Change) error {
 	if err := store.Insert(tx.AddUp("sku, block", "orders"), blocks); err != nil {
 		return err
 	}
-	return store.RemoveWhere(tx, "place_blocks", "sku = ? AND block = ? AND orders = 0", lowered, func(b block) []any { return []any{b.SKU, b.Block} })
+	return tx.RemoveWhere("place_blocks", "sku = ? AND block = ? AND orders = 0", lowered, func(b block) []any { return []any{b.SKU, b.Block} })
 }
 
 // SmallestQuery sets the SmallestWait of a locked product that has units available. With none, it makes no difference.

@@ -35,7 +35,7 @@ func FinishedWith(tx *store.Tx, events []order.EventKey) (map[string]int, error)
 // LockIdle locks those of the orders that are free, and returns the ones to which nothing is owed. It leaves a damaged
 // order for a person to look at.
 func LockIdle(tx *store.Tx, ids []string) (idle []*order.Order, err error) {
-	err = tx.Run(store.LockQuery(tx, table, store.IDs(ids), store.SkipLocked, func(r *row) error {
+	err = tx.Run(table.LockQuery(tx, store.IDs(ids), store.SkipLocked, func(r *row) error {
 		if o, err := r.order(); err == nil && r.dueAt == 0 {
 			idle = append(idle, o)
 		}

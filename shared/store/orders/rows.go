@@ -59,10 +59,11 @@ type progress struct {
 
 // newRow encodes the order. Details that are given are known to be as they were.
 func newRow(o *order.Order, due order.Instant, knownDetails string) (row, error) {
-	r := row{id: store.ID(o.ID), customerID: o.CustomerID, createdAt: int64(o.CreatedAt), changing: changing{
+	r := row{
+		id: store.ID(o.ID), customerID: o.CustomerID, createdAt: int64(o.CreatedAt),
 		status: string(o.Status), closeReason: string(o.CloseReason), closedBy: string(o.ClosedBy), filedAs: filing(o),
 		expiresAt: int64(o.ExpiresAt), closedAt: int64(o.ClosedAt), dueAt: int64(due), version: int64(o.Version), details: knownDetails,
-	}}
+	}
 	if o.Key != "" {
 		r.keyHash = []byte(o.Key)
 	}
@@ -80,11 +81,9 @@ func isZero[T any](value *T) bool { return reflect.ValueOf(value).Elem().IsZero(
 
 func (r *row) order() (*order.Order, error) {
 	o := &order.Order{
-		Terms: order.Terms{ID: string(r.id), CustomerID: r.customerID, CreatedAt: order.Instant(r.createdAt), Key: order.Key(r.keyHash)},
-		State: order.State{
-			Status: order.Status(r.status), CloseReason: order.CloseReason(r.closeReason), ClosedBy: order.Trigger(r.closedBy),
-			ExpiresAt: order.Instant(r.expiresAt), ClosedAt: order.Instant(r.closedAt),
-		},
+		ID: string(r.id), CustomerID: r.customerID, CreatedAt: order.Instant(r.createdAt), Key: order.Key(r.keyHash),
+		Status: order.Status(r.status), CloseReason: order.CloseReason(r.closeReason), ClosedBy: order.Trigger(r.closedBy),
+		ExpiresAt: order.Instant(r.expiresAt), ClosedAt: order.Instant(r.closedAt),
 		Version: int(r.version),
 	}
 	err := store.FromJSON(r.details, &details{&o.Terms, &o.Contents})

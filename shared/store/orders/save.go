@@ -28,7 +28,7 @@ func (c Change) NewlyDue() bool { return c.DueAt != 0 && c.DueAt != c.WasDue }
 
 // Lock locks the orders that exist, in id order, and adds them to the set.
 func (set Set) Lock(tx *store.Tx, ids []string, wait store.Wait) (locked []*order.Order, err error) {
-	err = tx.Run(store.LockQuery(tx, table, store.IDs(ids), wait, func(r *row) error {
+	err = tx.Run(table.LockQuery(tx, store.IDs(ids), wait, func(r *row) error {
 		return set.add(r, func(o *order.Order) { locked = append(locked, o) })
 	}))
 	return locked, err
@@ -93,7 +93,7 @@ func Remove(tx *store.Tx, orders []*order.Order) ([]Change, error) {
 	for i, o := range orders {
 		changes[i].Before, ids[i] = o, store.ID(o.ID)
 	}
-	if err := store.Remove(tx, "orders", "id", ids); err != nil {
+	if err := tx.Remove("orders", "id", ids); err != nil {
 		return nil, err
 	}
 	return changes, relabel(tx, changes)

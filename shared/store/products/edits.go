@@ -63,7 +63,7 @@ func netEdits(edits []order.Edit) (net []order.Edit) {
 func apply(tx *store.Tx, edit order.Edit) error {
 	switch {
 	case edit.After == nil:
-		return store.Remove(tx, "products", "sku", []string{edit.SKU})
+		return tx.Remove("products", "sku", []string{edit.SKU})
 	case edit.Before == nil:
 		return tx.Create(&order.Product{SKU: edit.SKU, Offer: *edit.After, Version: edit.Version}).Error
 	default:

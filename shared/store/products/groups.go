@@ -55,7 +55,7 @@ func ListGroups(ctx context.Context, s *store.Store, after string, limit int) (f
 
 // PutGroup creates or replaces a group. Without onSale, a new group is on sale and another stays as it is.
 func PutGroup(ctx context.Context, s *store.Store, group order.Group, onSale *bool) (*order.Group, error) {
-	return store.Commit(ctx, s, func(tx *store.Tx) (*order.Group, error) {
+	return s.Commit(ctx, func(tx *store.Tx) (*order.Group, error) {
 		columns := []string{"name", "max_per_customer"}
 		if group.OnSale = onSale == nil || *onSale; onSale != nil {
 			columns = append(columns, "on_sale")

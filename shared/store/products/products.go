@@ -36,7 +36,7 @@ var table = &store.Table[order.Product]{Name: "products", Columns: []store.Colum
 
 // LockQuery gives take the products that exist and meet any conditions, locking them in SKU order.
 func LockQuery(tx *store.Tx, skus []string, wait store.Wait, take func(*order.Product), conditions ...string) store.Query {
-	return store.LockQuery(tx, table, skus, wait, func(product *order.Product) error {
+	return table.LockQuery(tx, skus, wait, func(product *order.Product) error {
 		take(product)
 		return nil
 	}, conditions...)
@@ -94,12 +94,12 @@ func Move(tx *store.Tx, moves []order.Move, assumed Assumption) error {
 	switch {
 	case len(assumed.Unchanged) > 0:
 		versions := bySKU(func(sku string) int64 { return int64(assumed.Unchanged[sku].Version) })
-		return store.UpdateAssuming(tx, "products", set, "sku", skus,
+		return tx.UpdateAssuming("products", set, "sku", skus,
 			gorm.Expr("waiting = 0 AND version = ? AND stock - held - sold >= ? + ?", versions.Expression("sku"), held.Expression("sku"), assumed.Spare))
 	case assumed.NoLines:
-		return store.UpdateAssuming(tx, "products", set, "sku", skus, gorm.Expr("waiting = 0"))
+		return tx.UpdateAssuming("products", set, "sku", skus, gorm.Expr("waiting = 0"))
 	default:
-		return store.Update(tx, "products", set, "sku", skus)
+		return tx.Update("products", set, "sku", skus)
 	}
 }
 

@@ -44,7 +44,7 @@ type Batch struct {
 
 // RemoveOld removes one small batch of what is older than age.
 func RemoveOld(ctx context.Context, s *store.Store, age time.Duration) (Batch, error) {
-	return store.Commit(ctx, s, func(tx *store.Tx) (done Batch, err error) {
+	return s.Commit(ctx, func(tx *store.Tx) (done Batch, err error) {
 		if err := tx.LockCounters(lockName); err != nil {
 			return done, err
 		}
@@ -77,7 +77,7 @@ func takeSpared(tx *store.Tx, now order.Instant) (keys []order.EventKey, err err
 	if err != nil {
 		return nil, err
 	}
-	return keys, store.Remove(tx, "spared_orders", "order_id", history.OrderIDs(keys))
+	return keys, tx.Remove("spared_orders", "order_id", history.OrderIDs(keys))
 }
 
 // removeOrSpare deals with the finished orders whose latest event is among these.

@@ -15,7 +15,7 @@ import (
 // holds reports whether a transaction commits at its first try. A later one does nothing.
 func (f *Fixture) holds(work func(*store.Tx) error) bool {
 	f.Helper()
-	first, err := store.Commit(f.Context(), f.Store, func(tx *store.Tx) (bool, error) {
+	first, err := f.Store.Commit(f.Context(), func(tx *store.Tx) (bool, error) {
 		if tx.Again {
 			return false, nil
 		}

@@ -155,8 +155,8 @@ func minutes(f *Fixture) {
 	f.Create(Epoch+minute-1, draft)
 
 	want := []feed.Minute{
-		{StartsAt: Epoch, Tally: feed.Tally{Created: 5, Paid: 1, Closed: 1}, Money: []feed.Takings{{StartsAt: Epoch, Currency: "USD", Taken: 500}}},
-		{StartsAt: Epoch + minute, Tally: feed.Tally{Closed: 2, Expired: 2, LateSumMS: 42, LateMaxMS: 30}, Money: []feed.Takings{}},
+		{StartsAt: Epoch, Created: 5, Paid: 1, Closed: 1, Money: []feed.Takings{{StartsAt: Epoch, Currency: "USD", Taken: 500}}},
+		{StartsAt: Epoch + minute, Closed: 2, Expired: 2, LateSumMS: 42, LateMaxMS: 30, Money: []feed.Takings{}},
 	}
 	for i, from := range []order.Instant{Epoch, Epoch + 1} {
 		got, err := feed.Minutes(f.Context(), f.Store, from)

@@ -25,7 +25,7 @@ var Policy = &order.Policy{DefaultTTL: time.Hour, PaymentChecks: []time.Duration
 // Epoch is a whole minute. Tests pass their own instants to the rules, counted from it.
 const Epoch order.Instant = 1_800_000_000_000
 
-var byShop = order.Cause{Author: order.Author{Actor: order.ActorShop}, Trigger: order.ByRequest}
+var byShop = order.Cause{Actor: order.ActorShop, Trigger: order.ByRequest}
 
 // Fixture is one process's store in one test.
 type Fixture struct {
@@ -77,7 +77,7 @@ func run(tx *store.Tx, now order.Instant, commands ...order.Command) (d done, er
 }
 
 func (f *Fixture) try(now order.Instant, commands ...order.Command) (done, error) {
-	return store.Commit(f.Context(), f.Store, func(tx *store.Tx) (done, error) { return run(tx, now, slices.Clone(commands)...) })
+	return f.Store.Commit(f.Context(), func(tx *store.Tx) (done, error) { return run(tx, now, slices.Clone(commands)...) })
 }
 
 func (f *Fixture) do(now order.Instant, commands ...order.Command) done {
@@ -89,11 +89,11 @@ func (f *Fixture) do(now order.Instant, commands ...order.Command) done {
 
 // Bare asks for an order without items.
 func Bare(customer string) order.Create {
-	return order.Create{Draft: order.Draft{CustomerID: customer, Amount: 500, Currency: "USD"}, Author: byShop.Author}
+	return order.Create{CustomerID: customer, Amount: 500, Currency: "USD", Author: byShop.Author}
 }
 
 func buying(customer string, quantity int64, skus ...string) order.Create {
-	create := order.Create{Draft: order.Draft{CustomerID: customer}, Author: byShop.Author}
+	create := order.Create{CustomerID: customer, Author: byShop.Author}
 	for _, sku := range skus {
 		create.Lines = append(create.Lines, order.Line{SKU: sku, Quantity: quantity})
 	}

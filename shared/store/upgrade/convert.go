@@ -49,14 +49,10 @@ func convertOrder(row *oldOrder) (*order.Order, error) {
 		return nil, fmt.Errorf("its details cannot be read: %w", err)
 	}
 	o := &order.Order{
-		Terms: order.Terms{
-			ID: row.ID, CustomerID: row.CustomerID, CreatedAt: row.CreatedAt, Fingerprint: row.Fingerprint,
-			Creator: order.Author{Actor: order.ActorShop}, Reference: row.Reference.String, Currency: row.Currency, Trace: details.Trace,
-		},
-		Contents: order.Contents{
-			Items: details.Items, Amount: row.Amount, Description: details.Description, Metadata: details.Metadata, Reminders: details.Reminders,
-		},
-		State: row.State, Notes: order.Notes{ShortIDs: row.Version}, Version: row.Version,
+		ID: row.ID, CustomerID: row.CustomerID, CreatedAt: row.CreatedAt, Fingerprint: row.Fingerprint,
+		Creator: order.Author{Actor: order.ActorShop}, Reference: row.Reference.String, Currency: row.Currency, Trace: details.Trace,
+		Items: details.Items, Amount: row.Amount, Description: details.Description, Metadata: details.Metadata, Reminders: details.Reminders,
+		State: row.State, ShortIDs: row.Version, Version: row.Version,
 	}
 	if row.Key.Valid {
 		o.Key = order.HashKey(row.Key.String)
@@ -91,9 +87,9 @@ func convertEvents(o *order.Order, old []oldEvent, policy *order.Policy) (events
 			continue
 		}
 		events = append(events, order.Event{
-			EventKey: order.EventKey{OrderID: o.ID, Sequence: e.Sequence}, Type: e.Type, CreatedAt: e.CreatedAt,
-			PaymentID: data.PaymentID, Reminder: data.Reminder, Author: order.Author{Actor: e.Actor},
-			Standing: order.Standing{State: data.State, Payments: data.Payments, Attention: attentionThen(data.Payments, old[:i+1], policy)},
+			OrderID: o.ID, Sequence: e.Sequence, Type: e.Type, CreatedAt: e.CreatedAt,
+			PaymentID: data.PaymentID, Reminder: data.Reminder, Actor: e.Actor,
+			State: data.State, Payments: data.Payments, Attention: attentionThen(data.Payments, old[:i+1], policy),
 		})
 	}
 	return events, damage

@@ -72,7 +72,7 @@ func (u *upgrader) retry(ctx context.Context, id string) error {
 		if err := tx.Table(damagedTable).Where("id = ? AND NOT copied", id).Count(&waiting).Error; err != nil || waiting == 0 {
 			return err // another process was first
 		}
-		if err := store.Remove(tx, damagedTable, "id", []string{id}); err != nil {
+		if err := tx.Remove(damagedTable, "id", []string{id}); err != nil {
 			return err
 		}
 		return save(tx, u.policy, batch)

@@ -25,8 +25,8 @@ func convertMoney(o *order.Order, row *oldOrder, events []oldEvent, now order.In
 		old := &payments[i]
 		p := order.Payment{
 			ID: old.ID, CreatedAt: old.CreatedAt, Asked: o.Amount,
-			Checkout: order.Checkout{Provider: old.Provider, Method: old.Method, ReturnURL: old.ReturnURL, OpenID: old.OpenID, ClientIP: old.ClientIP},
-			Opening:  order.Opening{ExpiresAt: old.ExpiresAt, Created: !old.Link.Empty(), Handle: old.Handle, Link: old.Link, LinkExpiresAt: old.LinkExpiresAt},
+			Provider: old.Provider, Method: old.Method, ReturnURL: old.ReturnURL, OpenID: old.OpenID, ClientIP: old.ClientIP,
+			ExpiresAt: old.ExpiresAt, Created: !old.Link.Empty(), Handle: old.Handle, Link: old.Link, LinkExpiresAt: old.LinkExpiresAt,
 		}
 		switch old.Status {
 		case order.PaymentOpen:
@@ -78,8 +78,8 @@ func convertTaken(p *order.Payment, old *oldPayment, role order.Role) {
 // convertRefund keeps the payment's id and the attempt, by which the provider knows a refund that it already has.
 func convertRefund(old *oldPayment, events []oldEvent, now order.Instant) order.Refund {
 	r := order.Refund{
-		RefundFacts: order.RefundFacts{ID: old.ID, PaymentID: old.ID, Amount: old.Amount, Currency: old.Currency, Extra: true, CreatedAt: old.PaidAt},
-		Origin:      order.FromLapse, Attempt: old.RefundAttempt, Sent: true,
+		ID: old.ID, PaymentID: old.ID, Amount: old.Amount, Currency: old.Currency, Extra: true, CreatedAt: old.PaidAt,
+		Origin: order.FromLapse, Attempt: old.RefundAttempt, Sent: true,
 	}
 	switch old.Status {
 	case order.PaymentRefunded:

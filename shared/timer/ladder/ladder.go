@@ -94,7 +94,7 @@ func (*route) Address(rung time.Duration) broker.Message {
 	return broker.Message{
 		Exchange:   delayExchange,
 		Key:        queueName(rung),
-		Publishing: amqp.Publishing{Expiration: strconv.FormatInt(rung.Milliseconds(), 10)},
+		Expiration: strconv.FormatInt(rung.Milliseconds(), 10),
 	}
 }
 

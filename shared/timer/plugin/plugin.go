@@ -46,10 +46,10 @@ func (route) Hop(room time.Duration) time.Duration {
 
 func (route) Address(wait time.Duration) broker.Message {
 	return broker.Message{
-		Exchange:   exchange,
-		Key:        relay.DeadQueue,
-		Optional:   true, // the plugin routes only after the wait, so it would return every mandatory message
-		Publishing: amqp.Publishing{Headers: amqp.Table{"x-delay": wait.Milliseconds()}},
+		Exchange: exchange,
+		Key:      relay.DeadQueue,
+		Optional: true, // the plugin routes only after the wait, so it would return every mandatory message
+		Headers:  amqp.Table{"x-delay": wait.Milliseconds()},
 	}
 }
 

@@ -15,6 +15,6 @@ func TestContract(t *testing.T) {
 		NewServer: func(*testing.T, timer.Options) timertest.Server {
 			return timertest.Server{Open: func() timer.Timer { return scan.New() }}
 		},
-		Weaknesses: timertest.Weaknesses{HandsNothingOver: true},
+		HandsNothingOver: true,
 	})
 }

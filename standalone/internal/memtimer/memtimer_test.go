@@ -26,7 +26,7 @@ func TestContract(t *testing.T) {
 				OpenDoomed: func() (timer.Timer, func()) { return New(o), func() {} },
 			}
 		},
-		Weaknesses: timertest.Weaknesses{LosesWithConsumer: true},
+		LosesWithConsumer: true,
 	})
 }
 

@@ -53,9 +53,9 @@ func Java() (string, error) {
 	return interpreter{program: "java", conda: "openjdk", flag: "--list-modules", version: `jdk\.compiler@(\d+)`, oldest: 17}.find()
 }
 
-// Node returns the path of Node.js, version 20 or later.
+// Node returns the path of Node.js, version 26 or later.
 func Node() (string, error) {
-	return interpreter{program: "node", conda: "nodejs", flag: "--version", version: `^v(\d+)`, oldest: 20}.find()
+	return interpreter{program: "node", conda: "nodejs", flag: "--version", version: `^v(\d+)`, oldest: 26}.find()
 }
 
 // An interpreter runs an example.

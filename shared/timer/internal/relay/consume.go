@@ -143,9 +143,8 @@ func (s *session) fire(ctx context.Context, due []item) {
 
 // park sets an unreadable message aside for a person to look at.
 func (s *session) park(ctx context.Context, d *amqp.Delivery, t *ticket, reason error) {
-	m := broker.Message{Exchange: DeadExchange, Key: ParkedQueue, Publishing: amqp.Publishing{
-		ContentType: d.ContentType, Body: d.Body, Headers: amqp.Table{"lapse-reason": reason.Error()},
-	}}
+	m := broker.Message{Exchange: DeadExchange, Key: ParkedQueue,
+		ContentType: d.ContentType, Body: d.Body, Headers: amqp.Table{"lapse-reason": reason.Error()}}
 	if timer.Retry(ctx, s.options.Log, "parking a message failed", func() error { return s.publisher.Publish(ctx, m) }) {
 		s.options.Log.Error("parked an unreadable message", zap.String("queue", ParkedQueue), zap.Error(reason))
 		t.settleOne()
