@@ -15,7 +15,8 @@ BUILD = CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X lapse/shared/config.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),true,false)
 # Large generated libraries are not watched: that would double the time, and SQLite's memory is not Go's.
 UNWATCHED = modernc.org/... github.com/stripe/... github.com/chromedp/cdproto/...
-CHECKING = GOFLAGS="$$(go env GOFLAGS) -race=$(RACE) -ldflags=-w -gcflags=all=-dwarf=false \
+# Unwatched code must not allocate by size class: the detector would miss that, and take reused memory for shared.
+CHECKING = GOEXPERIMENT=nosizespecializedmalloc GOFLAGS="$$(go env GOFLAGS) -race=$(RACE) -ldflags=-w -gcflags=all=-dwarf=false \
 	$(foreach library,$(UNWATCHED),'-gcflags=$(library)=-dwarf=false -race=false -d=checkptr=0')"
 # The linter runs go vet's checks.
 GO_TEST = $(CHECKING) LAPSE_TEST_RACE=$(RACE) go run ./test/cmd/with-servers go test -vet=off -count=1 -timeout 30m

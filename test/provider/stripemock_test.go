@@ -12,6 +12,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	sdk "github.com/stripe/stripe-go/v86"
 	"github.com/stripe/stripe-mock/embedded"
 	"github.com/stripe/stripe-mock/server"
 
@@ -25,6 +26,7 @@ func TestStripeRequestsPassStripeMock(t *testing.T) {
 	sim, r := newStripe(t)
 	spec, err := server.LoadSpec(embedded.OpenAPISpec, "")
 	require.NoError(t, err)
+	require.Contains(t, spec.Info.Version, sdk.APIMajorVersion, "take the last stripe-mock for the API release that the SDK asks for")
 	fixtures, err := server.LoadFixtures(embedded.OpenAPIFixtures, "")
 	require.NoError(t, err)
 	mock, err := server.NewStubServer(fixtures, spec, false, false)

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	sdk "github.com/stripe/stripe-go/v85"
+	sdk "github.com/stripe/stripe-go/v86"
 
 	"lapse/shared/provider"
 	"lapse/shared/provider/internal/remote"

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	sdk "github.com/stripe/stripe-go/v85"
+	sdk "github.com/stripe/stripe-go/v86"
 
 	"lapse/shared/order"
 	"lapse/shared/provider"

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"net/url"
 
-	sdk "github.com/stripe/stripe-go/v85"
+	sdk "github.com/stripe/stripe-go/v86"
 
 	"lapse/shared/provider/internal/remote"
 )

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	sdk "github.com/stripe/stripe-go/v85"
+	sdk "github.com/stripe/stripe-go/v86"
 
 	"lapse/shared/provider"
 	"lapse/shared/provider/internal/remote"

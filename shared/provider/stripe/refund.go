@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"sync"
 
-	sdk "github.com/stripe/stripe-go/v85"
+	sdk "github.com/stripe/stripe-go/v86"
 
 	"lapse/shared/order"
 	"lapse/shared/provider"
