@@ -3,7 +3,6 @@ package upgrade
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -18,19 +17,18 @@ const releasedCommit = "d013366427639b0a67ce3d4f930033a35b268869"
 
 // releasedBinaries returns their directory. It builds them from the repository's history, once for each checkout.
 var releasedBinaries = sync.OnceValues(func() (string, error) {
-	race := cmp.Or(os.Getenv("LAPSE_TEST_RACE"), "true") // as this tree's binaries, so that the libraries are compiled once
-	dir := filepath.Join(servers.Root(), ".cache", "test-bin", releasedCommit+"-race-"+race)
+	dir := filepath.Join(servers.Root(), ".cache", "test-bin", releasedCommit)
 	return dir, servers.Locked("build-released", func() error {
 		if _, err := os.Stat(dir); err == nil {
 			return nil
 		}
 		source := dir + "-source"
 		defer os.RemoveAll(source)
-		return buildReleased(source, dir, race)
+		return buildReleased(source, dir)
 	})
 })
 
-func buildReleased(source, dir, race string) error {
+func buildReleased(source, dir string) error {
 	archive, err := run(servers.Root(), nil, "git", "archive", releasedCommit)
 	if err != nil {
 		return fmt.Errorf("this test builds the released version from Git's history, which a shallow clone lacks: run git fetch --unshallow: %w", err)
@@ -42,7 +40,8 @@ func buildReleased(source, dir, race string) error {
 		return err
 	}
 	for name, pkg := range map[string]string{"order-api": "./order-api", "expiry-consumer": "./expiry-consumer", "lapse": "./standalone"} {
-		if _, err := run(source, nil, "go", "build", "-race="+race, "-buildvcs=false", "-o", filepath.Join("bin", name), pkg); err != nil {
+		// It has its own versions of the libraries, which compile in two thirds of the time unwatched and unoptimised.
+		if _, err := run(source, nil, "go", "build", "-race=false", "-gcflags=all=-dwarf=false -N -l", "-buildvcs=false", "-o", filepath.Join("bin", name), pkg); err != nil {
 			return err
 		}
 	}
