@@ -35,7 +35,7 @@ type Service struct {
 	creates, soldOut, changes, edits *queue
 	due, dueInCrowds                 *queue
 	locked                           lockedRows
-	lines                            lineTimers
+	lines                            knownLines
 	recent                           recentProducts
 
 	mu      sync.Mutex
@@ -80,7 +80,7 @@ func Entries(due []orders.Due) []timer.Entry {
 // share the transaction, so none of them may cancel it, and the store bounds its time. After an error it returns the last
 // try, if there was one.
 func (s *Service) commit(commands []order.Command, options workOptions, admitted *work) (*work, error) {
-	options.noLines = !s.expectsLines()
+	options.lineless = s.lines.noneOf
 	w, err := s.options.Store.Commit(context.Background(), func(tx *store.Tx) (*work, error) {
 		if admitted != nil && !tx.Again {
 			return admitted, admitted.saveAssuming(tx)

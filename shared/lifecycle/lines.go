@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -22,38 +21,62 @@ const (
 	// servePause keeps a line whose first order is locked from being tried without rest.
 	servePause  = 2 * time.Millisecond
 	linesAtOnce = 1000
-	// expectLinesFor is how long after it has met a line a process looks for one whenever units come free. Otherwise it
-	// assumes that there is none, which saves a round trip.
-	expectLinesFor = 10 * time.Minute
+	// linesKnown bounds a process's memory of the products that have a waiting list.
+	linesKnown = 100_000
 )
 
 // serveLines gives the units that this work has freed to whoever waits for them, before anyone else can see them.
-func (w *work) serveLines(skus []string) error {
-	skus = sortedSet(skus)
-	found, err := products.WithLines(w.tx, slices.DeleteFunc(slices.Clone(skus), func(sku string) bool { return w.Products[sku] != nil }))
-	if err != nil {
+func (w *work) serveLines() error {
+	if err := w.lockMoved(); err != nil {
 		return err
 	}
-	if len(found) > 0 {
-		now, err := w.tx.Now() // it may have waited for them
-		if err != nil {
+	skus := slices.DeleteFunc(sortedSet(w.LinesToServe()), func(sku string) bool {
+		product := w.Products[sku]
+		return product == nil || product.Waiting == 0 && product.ServeAt == 0
+	})
+	// The front of a line is read from the database, which must first know who has joined or left.
+	if len(skus) > 0 && w.ChangesLines() {
+		if err := w.save(); err != nil {
 			return err
 		}
-		w.Now = max(w.Now, now)
-	}
-	for _, product := range found {
-		w.addProduct(product)
 	}
 	for _, sku := range skus {
-		if product := w.Products[sku]; product != nil && (product.Waiting > 0 || product.ServeAt != 0) {
-			if err := w.serve(product); err != nil {
-				return err
-			}
+		if err := w.serve(w.Products[sku]); err != nil {
+			return err
 		}
 	}
-	if err := w.save(); err != nil {
+	return nil
+}
+
+// lockMoved reads the products whose stock the work has moved unseen, unless it may assume that nobody waits for them.
+func (w *work) lockMoved() error {
+	var moves []order.Move
+	var skus []string
+	for _, move := range w.Moves {
+		if _, unread := slices.BinarySearch(w.unread, move.SKU); unread {
+			moves, skus = append(moves, move), append(skus, move.SKU)
+		}
+	}
+	if len(skus) == 0 {
+		return nil
+	}
+	if w.assumed.NoLines = len(w.Products) == 0 && w.lineless != nil && w.lineless(skus); w.assumed.NoLines {
+		return nil
+	}
+	if err := w.tx.Run(w.lockProducts(sortedSet(skus), store.WaitForLocks)); err != nil {
 		return err
 	}
+	for _, move := range moves {
+		if product := w.Products[move.SKU]; product != nil {
+			product.Add(move)
+		}
+	}
+	now, err := w.tx.Now() // it may have waited for them
+	w.Now = max(w.Now, now)
+	return err
+}
+
+func (w *work) saveServeAt() error {
 	for _, product := range w.Products {
 		if product.ServeAt != w.serveAt[product.SKU] {
 			if err := products.SetServeAt(w.tx, product); err != nil {
@@ -87,23 +110,38 @@ func (w *work) serve(product *order.Product) error {
 	return nil
 }
 
-// lineTimers are the looks at lines that this process is waiting to take.
-type lineTimers struct {
+// knownLines is what a process knows of waiting lists.
+type knownLines struct {
 	mu      sync.Mutex
-	waiting map[string]order.Instant // by SKU
-	lastMet atomic.Int64             // the instant at which a work last had a product with a line
+	skus    map[string]bool          // of the products that had one when they were last read
+	waiting map[string]order.Instant // by SKU, the looks that it is waiting to take
 }
 
-func (s *Service) expectsLines() bool {
-	return s.now().Sub(order.Instant(s.lines.lastMet.Load())) < expectLinesFor
+func (l *knownLines) noneOf(skus []string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return !slices.ContainsFunc(skus, func(sku string) bool { return l.skus[sku] })
+}
+
+func (l *knownLines) note(products map[string]*order.Product) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.skus == nil || len(l.skus) >= linesKnown {
+		l.skus = map[string]bool{}
+	}
+	for sku, product := range products {
+		if product.Waiting > 0 {
+			l.skus[sku] = true
+		} else {
+			delete(l.skus, sku)
+		}
+	}
 }
 
 // noteLines follows up a work's products.
 func (s *Service) noteLines(w *work) {
+	s.lines.note(w.Products)
 	for _, product := range w.Products {
-		if product.Waitlist || product.Waiting > 0 {
-			s.lines.lastMet.Store(int64(w.Now))
-		}
 		s.serveAt(product.SKU, product.ServeAt)
 	}
 }

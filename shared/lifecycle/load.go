@@ -119,7 +119,7 @@ func (w *work) loadProducts(needs []order.Needs, skusOf [][]string, expected lim
 	}
 	suspects, rest := w.locked.split(slices.DeleteFunc(slices.Clone(w.skus), func(sku string) bool { return sku == w.awaited.sku }))
 	if len(suspects) == 0 && !slices.ContainsFunc(needs, func(need order.Needs) bool { return len(need.SKUs) > 0 }) {
-		rest = nil
+		w.unread, rest = rest, nil
 	}
 	if err := w.tx.Run(append([]store.Query{w.lockProducts(rest, store.WaitForLocks)}, w.lockLimits(expected)...)...); err != nil {
 		return err

@@ -22,8 +22,9 @@ type workOptions struct {
 	awaited    row    // the locked row to wait for
 	namesFirst bool   // look the creates' names up before running them
 	lastLimits limits // of the queue's last batch
-	noLines    bool   // assume that nobody waits for the products that it does not read
 	anticipate bool   // do now what is due in the coming millisecond
+	// lineless, if set, reports whether nobody is known to wait for the products. The work may then assume that nobody does.
+	lineless func(skus []string) bool
 }
 
 // verdict is what became of one command.
@@ -43,6 +44,7 @@ type work struct {
 	stored  orders.Set
 	serveAt map[string]order.Instant // of the locked products, as stored
 	skus    []string                 // of all the products that it may wait for
+	unread  []string                 // those that its commands have no need to look at
 
 	verdicts   []verdict
 	changes    []orders.Change
@@ -81,7 +83,7 @@ func draw() uint64 {
 func (w *work) run(tx *store.Tx, commands []order.Command) error {
 	w.tx, w.verdicts = tx, make([]verdict, len(commands))
 	if tx.Again { // the last try may have failed on any guess
-		w.namesFirst, w.noLines, w.anticipate = true, false, false
+		w.namesFirst, w.lineless, w.anticipate = true, nil, false
 	}
 	if err := w.load(commands); err != nil {
 		return err
@@ -90,14 +92,13 @@ func (w *work) run(tx *store.Tx, commands []order.Command) error {
 	if err := w.answerRepeats(commands); err != nil {
 		return err
 	}
-	if w.assumed.NoLines = w.noLines && len(w.Products)+len(w.Edits) == 0; w.assumed.NoLines {
-		return w.save()
+	if err := w.serveLines(); err != nil {
+		return err
 	}
-	toServe := w.LinesToServe()
 	if err := w.save(); err != nil {
 		return err
 	}
-	return w.serveLines(toServe)
+	return w.saveServeAt()
 }
 
 // decide runs the commands that have their rows.

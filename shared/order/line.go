@@ -2,6 +2,7 @@ package order
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -143,6 +144,11 @@ func (c ServeLine) Needs(*Unit) Needs { return Needs{SKUs: []string{c.SKU}} }
 
 // Run implements Command.
 func (ServeLine) Run(*Unit) Outcome { return Outcome{} }
+
+// ChangesLines reports whether the journal has an order join a line or leave it.
+func (j *Journal) ChangesLines() bool {
+	return slices.ContainsFunc(j.Moves, func(m Move) bool { return m.Net(Awaited) != 0 })
+}
 
 // LinesToServe lists the products whose lines the journal's work may have let move, or that are due.
 func (u *Unit) LinesToServe() (skus []string) {

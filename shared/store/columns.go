@@ -67,14 +67,14 @@ func (t *Table[Row]) Query(db Conn, query *gorm.DB, take func(*Timed[Row]) error
 	}}
 }
 
-// LockQuery gives take the rows that have the keys and meet any conditions, locking them in key order. It notes their
-// time, which saves Now a round trip.
-func (t *Table[Row]) LockQuery[Key ~string](tx *Tx, keys []Key, wait Wait, take func(*Row) error, conditions ...string) Query {
+// LockQuery gives take the rows that have the keys, locking them in key order. It notes their time, which
+// saves Now a round trip.
+func (t *Table[Row]) LockQuery[Key ~string](tx *Tx, keys []Key, wait Wait, take func(*Row) error) Query {
 	if len(keys) == 0 {
 		return Query{}
 	}
 	key, asked := t.Columns[0].Name, time.Since(processStart)
-	query := tx.From(t.Name, Primary).Clauses(wait.Clause()).Where(strings.Join(append(conditions, key+" IN ?"), " AND "), keys).Order(key)
+	query := tx.From(t.Name, Primary).Clauses(wait.Clause()).Where(key+" IN ?", keys).Order(key)
 	tx.lockedAt = 0
 	return t.Query(tx.Conn, query, func(read *Timed[Row]) error {
 		if read.Now != tx.lockedAt {

@@ -34,18 +34,12 @@ var table = &store.Table[order.Product]{Name: "products", Columns: []store.Colum
 	{Name: "serve_at", In: func(p *order.Product) any { return (*int64)(&p.ServeAt) }},
 }}
 
-// LockQuery gives take the products that exist and meet any conditions, locking them in SKU order.
-func LockQuery(tx *store.Tx, skus []string, wait store.Wait, take func(*order.Product), conditions ...string) store.Query {
+// LockQuery gives take the products that exist, locking them in SKU order.
+func LockQuery(tx *store.Tx, skus []string, wait store.Wait, take func(*order.Product)) store.Query {
 	return table.LockQuery(tx, skus, wait, func(product *order.Product) error {
 		take(product)
 		return nil
-	}, conditions...)
-}
-
-// WithLines returns those of the products that orders wait for. The transaction has them locked, by having moved their stock.
-func WithLines(tx *store.Tx, skus []string) (found []*order.Product, err error) {
-	err = tx.Run(LockQuery(tx, skus, store.WaitForLocks, func(product *order.Product) { found = append(found, product) }, "waiting > 0"))
-	return found, err
+	})
 }
 
 // Existing returns those of the SKUs that are products, without waiting for their locks.
