@@ -16,7 +16,8 @@ RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),true,false)
 # Large generated libraries are not watched: that would double the time, and SQLite's memory is not Go's.
 UNWATCHED = modernc.org/... github.com/stripe/... github.com/chromedp/cdproto/...
 # Unwatched code must not allocate by size class: the detector would miss that, and take reused memory for shared.
-CHECKING = GOEXPERIMENT=nosizespecializedmalloc GOFLAGS="$$(go env GOFLAGS) -race=$(RACE) -ldflags=-w -gcflags=all=-dwarf=false \
+# Fewer collections save the compiler and the linter an eighth of their time.
+CHECKING = GOGC=400 GOEXPERIMENT=nosizespecializedmalloc GOFLAGS="$$(go env GOFLAGS) -race=$(RACE) -ldflags=-w -gcflags=all=-dwarf=false \
 	$(foreach library,$(UNWATCHED),'-gcflags=$(library)=-dwarf=false -race=false -d=checkptr=0')"
 # The linter runs go vet's checks.
 GO_TEST = $(CHECKING) LAPSE_TEST_RACE=$(RACE) go run ./test/cmd/with-servers go test -vet=off -count=1 -timeout 30m

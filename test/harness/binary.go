@@ -57,11 +57,11 @@ type Process struct {
 }
 
 // Run starts a binary in an empty directory and does not wait for it to be ready. Of the test's own
-// environment it gets everything but the LAPSE_* variables. When the test ends the process is killed,
+// environment it gets everything but GOGC and LAPSE_*. When the test ends the process is killed,
 // a data race in its log fails the test, and a failed test shows the log.
 func Run(t testing.TB, binary string, env map[string]string, args ...string) *Process {
 	t.Helper()
-	environment := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "LAPSE_") })
+	environment := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "LAPSE_") || strings.HasPrefix(v, "GOGC=") })
 	environment = append(environment, "GORACE=atexit_sleep_ms=0")
 	for name, value := range env {
 		environment = append(environment, name+"="+value)
