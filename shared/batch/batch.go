@@ -37,6 +37,7 @@ type Queue[T any] struct {
 	running  int           // items in batches
 	crowd    int           // the most items that were here at once, since a gathering last ran out
 	together int           // see KeepTogether
+	inTurns  bool          // see TakeTurns
 	doubt    int           // how many of the doubtfulBatches are left
 	gathered chan struct{} // while a worker waits for its share
 	watching bool          // whether watchPatience has a timer set
@@ -80,7 +81,7 @@ func (q *Queue[T]) Do(ctx context.Context, items ...T) []error {
 	}
 	c.finish(0)
 	q.watchPatience()
-	for needed := (len(items) + q.Size - 1) / q.Size; needed > 0 && q.working < q.Workers && q.gathered == nil; needed-- {
+	for needed := (len(items) + q.Size - 1) / q.Size; needed > 0 && q.working < q.workers() && q.gathered == nil; needed-- {
 		if q.working++; !alone || q.working > 1 {
 			go q.work()
 		}
@@ -180,9 +181,12 @@ func (q *Queue[T]) runNext() bool {
 	}
 	if len(q.waiting) == 0 {
 		q.waiting = nil
+	}
+	needed := len(q.waiting) > 0 && q.working <= q.workers()
+	if !needed {
 		q.working--
 	}
-	return len(q.waiting) > 0
+	return needed
 }
 
 func (q *Queue[T]) take() []slot[T] {

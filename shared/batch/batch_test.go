@@ -100,6 +100,26 @@ func TestASlowBatchHoldsUpOnlyItsOwnWorker(t *testing.T) {
 	})
 }
 
+func TestWorkersThatTakeTurnsLeaveWhatArrivesToOneBatch(t *testing.T) {
+	test(t, 2, 10, 100, func(t *testing.T, r *rig) {
+		first := r.start(t.Context(), slow)
+		time.Sleep(time.Minute)
+		second := r.start(t.Context(), slow)
+		r.TakeTurns(true)
+		third := r.start(t.Context(), 1)
+		<-first
+		fourth := r.start(t.Context(), 2)
+		assert.Empty(t, third, "the first worker has stood down")
+		_, _, _ = <-second, <-third, <-fourth
+		assert.Equal(t, [][]int{{slow}, {slow}, {1, 2}}, r.committed)
+
+		r.TakeTurns(false)
+		first = r.start(t.Context(), slow)
+		assert.Len(t, r.start(t.Context(), 3), 1)
+		<-first
+	})
+}
+
 func TestBadItemsFailAlone(t *testing.T) {
 	test(t, 1, 64, 64, func(t *testing.T, r *rig) {
 		items := make([]int, 64)

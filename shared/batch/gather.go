@@ -15,6 +15,20 @@ func (q *Queue[T]) KeepTogether(items int) {
 	q.together = items
 }
 
+// TakeTurns has the queue run one batch at a time from now on, or again as many as it has Workers.
+func (q *Queue[T]) TakeTurns(on bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.inTurns = on
+}
+
+func (q *Queue[T]) workers() int {
+	if q.inTurns {
+		return 1
+	}
+	return q.Workers
+}
+
 // gather waits for a worker's share, and lets go of the lock meanwhile.
 func (q *Queue[T]) gather() {
 	if q.Gather == 0 || len(q.waiting) == 0 || len(q.waiting) >= q.share() {

@@ -27,48 +27,51 @@ const (
 
 // serveLines gives the units that this work has freed to whoever waits for them, before anyone else can see them.
 func (w *work) serveLines() error {
-	if err := w.lockMoved(); err != nil {
-		return err
+	toServe, unread := sortedSet(w.LinesToServe()), w.movedUnread()
+	if w.assumed.NoLines = len(unread) > 0 && len(w.Products) == 0 && w.lineless != nil && w.lineless(unread); w.assumed.NoLines {
+		return nil
 	}
-	skus := slices.DeleteFunc(sortedSet(w.LinesToServe()), func(sku string) bool {
-		product := w.Products[sku]
-		return product == nil || product.Waiting == 0 && product.ServeAt == 0
-	})
-	// The front of a line is read from the database, which must first know who has joined or left.
-	if len(skus) > 0 && w.ChangesLines() {
+	// Closes and their offers share their statements, with two exceptions. The front of a line is read from the database,
+	// which must know who has joined or left. And a crowd's rows take too long to write with the products locked.
+	if w.ChangesLines() || len(w.Touched) >= crowd {
 		if err := w.save(); err != nil {
 			return err
 		}
 	}
-	for _, sku := range skus {
-		if err := w.serve(w.Products[sku]); err != nil {
-			return err
+	if err := w.lockMoved(unread); err != nil {
+		return err
+	}
+	for _, sku := range toServe {
+		if product := w.Products[sku]; product != nil && (product.Waiting > 0 || product.ServeAt != 0) {
+			if err := w.serve(product); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-// lockMoved reads the products whose stock the work has moved unseen, unless it may assume that nobody waits for them.
-func (w *work) lockMoved() error {
-	var moves []order.Move
-	var skus []string
+// movedUnread lists the products whose stock the work has moved without a look at them.
+func (w *work) movedUnread() (skus []string) {
 	for _, move := range w.Moves {
 		if _, unread := slices.BinarySearch(w.unread, move.SKU); unread {
-			moves, skus = append(moves, move), append(skus, move.SKU)
+			skus = append(skus, move.SKU)
 		}
 	}
+	return sortedSet(skus)
+}
+
+// lockMoved reads those products after all, and counts in them the moves that are yet to be stored.
+func (w *work) lockMoved(skus []string) error {
 	if len(skus) == 0 {
 		return nil
 	}
-	if w.assumed.NoLines = len(w.Products) == 0 && w.lineless != nil && w.lineless(skus); w.assumed.NoLines {
-		return nil
-	}
-	if err := w.tx.Run(w.lockProducts(sortedSet(skus), store.WaitForLocks)); err != nil {
+	if err := w.tx.Run(w.lockProducts(skus, store.WaitForLocks)); err != nil {
 		return err
 	}
-	for _, move := range moves {
-		if product := w.Products[move.SKU]; product != nil {
-			product.Add(move)
+	for _, move := range w.Moves {
+		if _, moved := slices.BinarySearch(skus, move.SKU); moved && w.Products[move.SKU] != nil {
+			w.Products[move.SKU].Add(move)
 		}
 	}
 	now, err := w.tx.Now() // it may have waited for them

@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -81,6 +82,10 @@ func (s *Service) runBatch(q *queue, jobs []*job) error {
 	}
 	if err != nil {
 		return err
+	}
+	if q == s.due {
+		// A second batch would wait for the line's product, and take with it only the closes that were due when it began.
+		q.TakeTurns(slices.ContainsFunc(w.events, func(e order.Event) bool { return e.Type == order.EventOffered }))
 	}
 	q.next.Store(&workOptions{awaited: options.awaited, namesFirst: w.namesTaken, lastLimits: w.limits})
 	for i, j := range jobs {

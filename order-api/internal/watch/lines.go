@@ -20,10 +20,10 @@ import (
 const (
 	// positionInterval bounds how often a stream is told its position. When one order leaves a line, all behind it move.
 	positionInterval = time.Second
-	// Far back in a line a move matters less, so a stream sits out one more pass for each so many ahead of it, up to a limit.
+	// Far back in a line a move matters less, so between its turns a stream sits out a pass for each so many ahead of it, up to a limit.
 	aheadPerPass, longestRest = 1000, 9
 	// A pass tells its streams in this many parts, since thousands of writes in one instant would hold up every request.
-	parts, partPause = 400, time.Millisecond
+	parts, partPause = 400, 2*time.Millisecond
 )
 
 // Lines tells streams of their orders' positions, which change with no event. It looks at the products, and reads
@@ -35,6 +35,7 @@ type Lines struct {
 
 	mu        sync.Mutex
 	followers map[*follower]bool
+	passes    uint64
 	stop      context.CancelFunc
 }
 
@@ -42,7 +43,12 @@ type follower struct {
 	order    *order.Order
 	position chan int64 // holds the latest
 	toldAt   lineState
-	rest     int64 // passes
+	rest     int64 // passes between its turns
+}
+
+// hasTurn spreads the turns over the passes by place, or the first move of a quiet line would wake all its streams at once.
+func (f *follower) hasTurn(pass uint64) bool {
+	return (pass+uint64(f.order.Place))%uint64(f.rest+1) == 0
 }
 
 // lineState changes whenever a position may have.
@@ -87,10 +93,9 @@ func (l *Lines) pass(ctx context.Context) error {
 	var behind []*follower
 	var orders []*order.Order
 	l.mu.Lock()
+	l.passes++
 	for f := range l.followers {
-		if f.rest > 0 {
-			f.rest--
-		} else if state, known := states[f.order.Items[0].SKU]; known && state != f.toldAt {
+		if state, known := states[f.order.Items[0].SKU]; known && state != f.toldAt && f.hasTurn(l.passes) {
 			behind, orders = append(behind, f), append(orders, f.order)
 		}
 	}

@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -67,4 +68,29 @@ func linesKeepTheirOrder(f *Fixture) {
 	due, err = products.LinesDue(f.Context(), f.Store, Epoch.Add(time.Hour), 10)
 	require.NoError(f, err)
 	assert.Empty(f, due)
+}
+
+// The units are freed alone, beside a buyer who leaves the line, and in a crowd: each is stored in its own way.
+func aUnitServesTheLineAsItHasLeftIt(f *Fixture) {
+	for _, c := range []struct{ lapsing, leaving int }{{1, 0}, {3, 0}, {1, 1}, {3, 2}, {60, 0}, {60, 2}} {
+		sku, stock := fmt.Sprintf("seat-%d-%d", c.lapsing, c.leaving), int64(c.lapsing)
+		offer := offerOf(sku, stock)
+		offer.Waitlist = true
+		f.do(Epoch, putting(sku, offer))
+		holders := f.Create(Epoch, slices.Repeat([]order.Create{buying("holder", 1, sku)}, c.lapsing)...)
+		line := f.join(sku, c.leaving+c.lapsing+1)
+
+		var offered []string
+		for _, event := range f.change(cancel, slices.Concat(holders, line[:c.leaving])...).events {
+			if event.Type == order.EventOffered {
+				offered = append(offered, event.OrderID)
+			}
+		}
+		last := line[len(line)-1:]
+		assert.Equal(f, idsOf(line[c.leaving:len(line)-1]), offered, sku)
+		assert.Equal(f, order.Units{Held: stock, Waiting: 1, Joined: int64(len(line))}, f.units(sku), sku)
+		positions, err := lines.Positions(f.Context(), f.Store, last)
+		require.NoError(f, err)
+		assert.Equal(f, map[string]int64{last[0].ID: 1}, positions, sku)
+	}
 }

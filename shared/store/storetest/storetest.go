@@ -34,6 +34,7 @@ func Run(t *testing.T, subject Subject) {
 		"EventsKeepTheirContents":     eventsKeepTheirContents,
 		"Ledger":                      ledgerFollowsTheOrders,
 		"Lines":                       linesKeepTheirOrder,
+		"ClosesAndTheirOffers":        aUnitServesTheLineAsItHasLeftIt,
 		"WritesReportNoRows":          writesReportNoRows,
 		"Assumptions":                 assumptions,
 		"QueriesRunInTheirOrder":      queriesRunInTheirOrder,
