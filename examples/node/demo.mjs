@@ -4,7 +4,7 @@ import { client } from "./lapse.mjs";
 import { lapse, listen, openDrop, returnTickets, tokenFor } from "./shop.mjs";
 
 const inbox = [];
-const server = listen((order, text) => inbox.push({ orderId: order.id, text }));
+await using server = listen((order, text) => inbox.push({ orderId: order.id, text }));
 
 // Waits for the next message about a fan's order.
 async function hears({ order }) {
@@ -40,4 +40,3 @@ console.log("Bo cannot come, and presses Return twice");
 await Promise.all([returnTickets("Bo", bo.order.id), returnTickets("Bo", bo.order.id)]);
 await hears(bo);
 await hears(cy);
-server.close();
