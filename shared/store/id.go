@@ -44,7 +44,7 @@ func (id ID) Time() order.Instant {
 	return order.Instant(parsed.Time())
 }
 
-// NewID returns an id that sorts by the instant, and after those that this process made earlier in the same millisecond.
+// NewID returns an id that sorts by the instant. Those of one millisecond have no fixed order.
 func NewID(at order.Instant) string {
 	return ulid.MustNew(ulid.Timestamp(at.Time()), ulid.DefaultEntropy()).String()
 }

@@ -2,11 +2,14 @@ package storetest
 
 import (
 	"cmp"
+	"crypto/rand"
+	"io"
 	"slices"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/oklog/ulid/v2"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.uber.org/zap"
@@ -34,6 +37,8 @@ type Fixture struct {
 
 	connect func() (store.Dialect, error)
 	subject Subject
+	// entropy is its own, so that its ids of one instant sort as they were made, whatever other tests do meanwhile.
+	entropy io.Reader
 }
 
 // NewFixture opens a store that is closed when the test ends.
@@ -44,7 +49,7 @@ func NewFixture(t *testing.T, connect func() (store.Dialect, error)) *Fixture {
 	s, err := store.Open(t.Context(), dialect, zap.NewNop())
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, s.Close()) })
-	return &Fixture{T: t, Store: s, connect: connect}
+	return &Fixture{T: t, Store: s, connect: connect, entropy: &ulid.LockedMonotonicReader{MonotonicReader: ulid.Monotonic(rand.Reader, 0)}}
 }
 
 func (f *Fixture) anotherProcess() *Fixture { return NewFixture(f.T, f.connect) }
@@ -67,8 +72,11 @@ type done struct {
 	events []order.Event
 }
 
-func run(tx *store.Tx, now order.Instant, commands ...order.Command) (d done, err error) {
-	outcomes, events, err := lifecycle.Run(tx, Policy, slices.Insert(commands, 0, order.Command(command(func(u *order.Unit) { u.Now = now })))...)
+func run(tx *store.Tx, entropy io.Reader, now order.Instant, commands ...order.Command) (d done, err error) {
+	setUp := command(func(u *order.Unit) {
+		u.Now, u.NewID = now, func() string { return ulid.MustNew(ulid.Timestamp(now.Time()), entropy).String() }
+	})
+	outcomes, events, err := lifecycle.Run(tx, Policy, slices.Insert(commands, 0, order.Command(setUp))...)
 	for _, outcome := range outcomes[1:] {
 		d.orders, err = append(d.orders, outcome.Order), cmp.Or(err, outcome.Refusal)
 	}
@@ -77,7 +85,7 @@ func run(tx *store.Tx, now order.Instant, commands ...order.Command) (d done, er
 }
 
 func (f *Fixture) try(now order.Instant, commands ...order.Command) (done, error) {
-	return f.Store.Commit(f.Context(), func(tx *store.Tx) (done, error) { return run(tx, now, slices.Clone(commands)...) })
+	return f.Store.Commit(f.Context(), func(tx *store.Tx) (done, error) { return run(tx, f.entropy, now, slices.Clone(commands)...) })
 }
 
 func (f *Fixture) do(now order.Instant, commands ...order.Command) done {
@@ -114,7 +122,7 @@ func creating(creates []order.Create) (commands []order.Command) {
 
 // Admit saves an order for each request.
 func Admit(tx *store.Tx, now order.Instant, creates ...order.Create) ([]*order.Order, error) {
-	d, err := run(tx, now, creating(creates)...)
+	d, err := run(tx, rand.Reader, now, creating(creates)...)
 	return d.orders, err
 }
 

@@ -182,7 +182,7 @@ func lockedRows(f *Fixture) {
 	f.stock(10, "a", "b", "c")
 	all := f.Create(Epoch, buying("ann", 1, "a"), buying("ann", 1, "b"), buying("ann", 1, "c"))
 	commit := f.hold(func(tx *store.Tx) error {
-		_, err := run(tx, Epoch+1, changing(cancel, all[1])...)
+		_, err := run(tx, f.entropy, Epoch+1, changing(cancel, all[1])...)
 		return err
 	})
 
