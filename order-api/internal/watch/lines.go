@@ -23,7 +23,7 @@ const (
 	// Far back in a line a move matters less, so between its turns a stream sits out a pass for each so many ahead of it, up to a limit.
 	aheadPerPass, longestRest = 1000, 9
 	// A pass tells its streams in this many parts, since thousands of writes in one instant would hold up every request.
-	parts, partPause = 400, 2*time.Millisecond
+	parts, partPause = 400, 2 * time.Millisecond
 )
 
 // Lines tells streams of their orders' positions, which change with no event. It looks at the products, and reads
