@@ -27,10 +27,11 @@ const (
 
 // serveLines gives the units that this work has freed to whoever waits for them, before anyone else can see them.
 func (w *work) serveLines() error {
-	toServe, unread := sortedSet(w.LinesToServe()), w.movedUnread()
+	unread := w.movedUnread()
 	if w.assumed.NoLines = len(unread) > 0 && len(w.Products) == 0 && w.lineless != nil && w.lineless(unread); w.assumed.NoLines {
 		return nil
 	}
+	toServe := sortedSet(w.LinesToServe())
 	// Closes and their offers share their statements, with two exceptions. The front of a line is read from the database,
 	// which must know who has joined or left. And a crowd's rows take too long to write with the products locked.
 	if w.ChangesLines() || len(w.Touched) >= crowd {

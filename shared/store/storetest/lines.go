@@ -15,10 +15,14 @@ import (
 	"lapse/shared/store/products"
 )
 
-func (f *Fixture) soldOutWithLine(sku string, stock int64) (holder *order.Order) {
+func (f *Fixture) stockWithLine(sku string, stock int64) {
 	offer := offerOf(sku, stock)
 	offer.Waitlist = true
 	f.do(Epoch, putting(sku, offer))
+}
+
+func (f *Fixture) soldOutWithLine(sku string, stock int64) (holder *order.Order) {
+	f.stockWithLine(sku, stock)
 	return f.Create(Epoch, buying("holder", stock, sku))[0]
 }
 
@@ -74,9 +78,7 @@ func linesKeepTheirOrder(f *Fixture) {
 func aUnitServesTheLineAsItHasLeftIt(f *Fixture) {
 	for _, c := range []struct{ lapsing, leaving int }{{1, 0}, {3, 0}, {1, 1}, {3, 2}, {60, 0}, {60, 2}} {
 		sku, stock := fmt.Sprintf("seat-%d-%d", c.lapsing, c.leaving), int64(c.lapsing)
-		offer := offerOf(sku, stock)
-		offer.Waitlist = true
-		f.do(Epoch, putting(sku, offer))
+		f.stockWithLine(sku, stock)
 		holders := f.Create(Epoch, slices.Repeat([]order.Create{buying("holder", 1, sku)}, c.lapsing)...)
 		line := f.join(sku, c.leaving+c.lapsing+1)
 
