@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"lapse/expiry-consumer/internal/chore"
 	"lapse/expiry-consumer/internal/delivery"
 	"lapse/expiry-consumer/internal/due"
 	"lapse/expiry-consumer/internal/reconcile"
@@ -15,6 +16,7 @@ import (
 	"lapse/expiry-consumer/internal/sweep"
 	"lapse/shared/config"
 	"lapse/shared/lifecycle"
+	"lapse/shared/store"
 	"lapse/shared/store/feed"
 	"lapse/shared/timer"
 	"lapse/shared/wiring"
@@ -52,20 +54,8 @@ func Run(ctx context.Context, r *wiring.Runtime, ready func()) error {
 	background(func() {
 		due.Handover(ctx, r.Store, r.Timer, settings.Timer, settings.Timer == config.TimerMemory, r.Log)
 	})
-	if settings.SweepInterval > 0 {
-		sweeper := sweep.Sweeper{Store: r.Store, Advance: handler.Advance, Lag: clearlyOverdue}
-		if settings.Timer == config.TimerScan {
-			sweeper.Lag = 0
-		}
-		background(func() {
-			timer.Every(ctx, settings.SweepInterval, r.Log, "the sweep failed", func() error { return sweeper.Pass(ctx) })
-		})
-	}
+	background(func() { chore.Run(ctx, r.Store, r.Log, chores(r, handler)...) })
 	background(func() { deliverer.Run(ctx) })
-	background(func() { keepFeedCurrent(ctx, r) })
-	background(func() {
-		timer.Every(ctx, lifecycle.LineLookahead/2, r.Log, "looking for waiting lists that are due failed", func() error { return r.Orders.ServeDueLines(ctx) })
-	})
 	background(func() {
 		timer.Every(ctx, time.Hour, r.Log, "removing old receipts failed", func() error { return r.Store.ForgetWriters(ctx) })
 	})
@@ -76,7 +66,20 @@ func Run(ctx context.Context, r *wiring.Runtime, ready func()) error {
 	return group.Wait()
 }
 
-// keepFeedCurrent gives events their positions while nobody reads, so that the first reader finds no backlog to number.
-func keepFeedCurrent(ctx context.Context, r *wiring.Runtime) {
-	timer.Every(ctx, sequenceInterval, r.Log, "numbering events failed", func() error { return feed.CatchUp(ctx, r.Store) })
+func chores(r *wiring.Runtime, handler *due.Handler) []chore.Chore {
+	all := []chore.Chore{
+		{Every: lifecycle.LineLookahead / 2, Needed: r.Orders.LineDue, Do: r.Orders.ServeDueLines, Failure: "looking for waiting lists that are due failed"},
+		{ // so that the first reader finds no backlog to number
+			Every: sequenceInterval, Needed: func() store.Condition { return feed.NotesWait },
+			Do: func(ctx context.Context) error { return feed.CatchUp(ctx, r.Store) }, Failure: "numbering events failed",
+		},
+	}
+	if r.Config.SweepInterval == 0 {
+		return all
+	}
+	sweeper := sweep.Sweeper{Store: r.Store, Advance: handler.Advance, Lag: clearlyOverdue}
+	if r.Config.Timer == config.TimerScan {
+		sweeper.Lag = 0
+	}
+	return append(all, chore.Chore{Every: r.Config.SweepInterval, Needed: sweeper.Needed, Do: sweeper.Pass, Failure: "the sweep failed"})
 }

@@ -174,6 +174,9 @@ func (s *Service) serveAt(sku string, at order.Instant) {
 	})
 }
 
+// LineDue holds if ServeDueLines has something to do.
+func (s *Service) LineDue() store.Condition { return products.LineDue(s.now().Add(LineLookahead)) }
+
 // ServeDueLines has the lines served that are due, or soon will be: at the start or the end of a sale, or because a
 // release was too large for one transaction.
 func (s *Service) ServeDueLines(ctx context.Context) error {

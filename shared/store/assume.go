@@ -1,12 +1,14 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
 	"time"
 
+	"gorm.io/gorm"
 	"gorm.io/gorm/clause"
 
 	"lapse/shared/order"
@@ -42,25 +44,49 @@ func (tx *Tx) Anticipate(next order.Instant) {
 }
 
 // UpdateAssuming is Update for rows that are all assumed to exist and to meet a condition. It must change each of them.
+// A read that follows it at once loses the count of those rows, and so costs the transaction a try.
 func (tx *Tx) UpdateAssuming[Key ~string](table string, set clause.Set, key string, keys []Key, condition clause.Expression) error {
 	if err := update(tx.From(table, Primary).Where(condition), set, key, keys); err != nil || len(set) == 0 {
 		return err
 	}
-	tx.assumptions = append(tx.assumptions, tx.Dialect.Changed+" = "+strconv.Itoa(len(keys)))
-	return tx.checkAssumptions()
+	tx.assumptions, tx.counting = append(tx.assumptions, tx.Dialect.Changed+" = "+strconv.Itoa(len(keys))), true
+	if tx.Dialect.Pipelined {
+		return nil // the receipt usually comes next, and checks it without a statement of its own
+	}
+	return tx.checkCount()
 }
 
-func (tx *Tx) checkAssumptions() error {
-	if len(tx.assumptions) == 0 {
+// checkCount checks the assumptions now, if another write would spoil one.
+func (tx *Tx) checkCount() error {
+	if !tx.counting {
 		return nil
 	}
-	all := strings.Join(tx.assumptions, " AND ")
-	tx.assumptions = nil
 	if tx.Dialect.Pipelined {
-		return tx.Exec(tx.Dialect.FailUnless(all)).Error
+		return tx.Exec(tx.Dialect.FailUnless(tx.takeAssumptions())).Error
 	}
+	return tx.ask(tx.takeAssumptions())
+}
+
+// checked returns an expression for the value of an integer column, and checks the assumptions no later than that is written.
+func (tx *Tx) checked(value int64) (clause.Expr, error) {
+	if tx.Dialect.Pipelined {
+		return gorm.Expr(tx.Dialect.ValueIf(tx.takeAssumptions()), value), nil
+	}
+	if len(tx.assumptions) == 0 {
+		return gorm.Expr("?", value), nil
+	}
+	return gorm.Expr("?", value), tx.ask(tx.takeAssumptions())
+}
+
+func (tx *Tx) takeAssumptions() string {
+	all := cmp.Or(strings.Join(tx.assumptions, " AND "), "TRUE")
+	tx.assumptions, tx.counting = nil, false
+	return all
+}
+
+func (tx *Tx) ask(assumptions string) error {
 	var hold bool
-	if err := tx.Raw("SELECT " + all).Row().Scan(&hold); err != nil || hold {
+	if err := tx.Raw("SELECT " + assumptions).Row().Scan(&hold); err != nil || hold {
 		return err
 	}
 	return fmt.Errorf("%w: %w", ErrConflict, errAssumption)

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"context"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -28,9 +30,27 @@ func (s *Store) Clock() time.Time {
 	return time.Unix(0, s.clock.atStart.Load()+int64(time.Since(processStart)))
 }
 
-func (s *Store) now(db Conn) (now order.Instant, err error) {
+// Condition is SQL that is true or false.
+type Condition string
+
+// Which reports which of the conditions hold, in one statement that also sets the clock. It goes ahead of waiting readers.
+func (s *Store) Which(ctx context.Context, conditions ...Condition) ([]bool, error) {
+	hold := make([]bool, len(conditions))
+	return hold, s.ReadAhead(ctx, func(db Conn) error {
+		_, err := s.nowWith(db, conditions, hold)
+		return err
+	})
+}
+
+func (s *Store) now(db Conn) (order.Instant, error) { return s.nowWith(db, nil, nil) }
+
+func (s *Store) nowWith(db Conn, conditions []Condition, hold []bool) (now order.Instant, err error) {
+	columns, fields := []string{s.dialect.Now}, []any{&now}
+	for i, condition := range conditions {
+		columns, fields = append(columns, string(condition)), append(fields, &hold[i])
+	}
 	asked := time.Since(processStart)
-	if err := db.Raw("SELECT " + s.dialect.Now).Row().Scan(&now); err != nil {
+	if err := db.Raw("SELECT " + strings.Join(columns, ", ")).Row().Scan(fields...); err != nil {
 		return 0, err
 	}
 	s.clock.observe(now, asked, time.Since(processStart))

@@ -36,13 +36,17 @@ func newReceipts(writers int) chan *receipt {
 }
 
 // write fails on NOT NULL if a later try has been here: this one was then given up for lost, and must stay so.
+// As the transaction's last statement, it also checks the assumptions.
 func (r *receipt) write(tx *Tx) error {
-	row := receipt{r.Writer, r.Number, order.InstantOf(tx.store.Clock())}
+	writtenAt, err := tx.checked(tx.store.Clock().UnixMilli())
+	if err != nil {
+		return err
+	}
 	raise := Overwrite("writer", "written_at")
 	raise.DoUpdates = append(raise.DoUpdates, clause.Assignment{
 		Column: clause.Column{Name: "number"}, Value: gorm.Expr("CASE WHEN number < ? THEN ? END", r.Number, r.Number),
 	})
-	return tx.Clauses(raise).Create(&row).Error
+	return tx.Table(receiptsTable).Clauses(raise).Create(map[string]any{"writer": r.Writer, "number": r.Number, "written_at": writtenAt}).Error
 }
 
 // last returns the number of the writer's latest commit.
@@ -57,11 +61,10 @@ func (r *receipt) last(tx *Tx) (number int64, err error) {
 	return number, err
 }
 
-// CheckSchema returns ErrSchema if this version cannot write to the database.
+// CheckSchema returns ErrSchema if this version cannot write to the database. It also sets the clock.
 func (s *Store) CheckSchema(ctx context.Context) error {
-	return s.readAtOnce(ctx, func(db Conn) error {
-		return db.From(receiptsTable, Primary).Where("writer = ''").Find(&[]receipt{}).Error
-	})
+	_, err := s.Which(ctx, "EXISTS (SELECT 1 FROM "+receiptsTable+" WHERE writer = '')")
+	return err
 }
 
 // ForgetWriters removes the receipts of processes that have long been gone.

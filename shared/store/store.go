@@ -55,8 +55,10 @@ type Dialect struct {
 	InsertRows    int                        // rows to a statement
 	Changed       string                     // an expression for the number of rows that the previous statement changed
 	// Pipelined: several statements can share a round trip.
-	Pipelined  bool
-	FailUnless func(condition string) string // if so, a statement that fails with ErrConflict
+	Pipelined bool
+	// If so, these give a statement that fails with ErrConflict unless a condition holds, and an expression that
+	// fails in the same way as the value of an integer column. That value is its one argument.
+	FailUnless, ValueIf func(condition string) string
 	// SleepUntil, if set, gives a condition that holds once it has waited for an instant, or for two milliseconds.
 	SleepUntil func(order.Instant) string
 }
@@ -107,9 +109,6 @@ func Open(ctx context.Context, dialect Dialect, log *zap.Logger) (*Store, error)
 		return nil, s.classify(err)
 	}
 	if err := s.CheckSchema(ctx); err != nil {
-		return nil, err
-	}
-	if _, err := s.Now(ctx); err != nil {
 		return nil, err
 	}
 	if dialect.Risks != nil {

@@ -49,15 +49,20 @@ type Tx struct {
 	writes      *writeWatcher
 	lockedAt    order.Instant // as the latest locking read told it, if that found a row
 	assumptions []string      // conditions that are yet to be checked
+	counting    bool          // one of them is about the latest write, so it cannot wait until after another
 }
 
-// writeWatcher notes whether a transaction has written.
+// writeWatcher sees each of a transaction's writes.
 type writeWatcher struct {
 	gorm.ConnPool
-	wrote bool
+	before func() error
+	wrote  bool
 }
 
 func (w *writeWatcher) ExecContext(ctx context.Context, statement string, args ...any) (sql.Result, error) {
+	if err := w.before(); err != nil {
+		return nil, err
+	}
 	w.wrote = true
 	_, err := w.ConnPool.ExecContext(ctx, statement, args...)
 	return driver.ResultNoRows, err
@@ -87,9 +92,6 @@ func (s *Store) Commit[Result any](ctx context.Context, work func(*Tx) (Result, 
 			if result, err = work(tx); err != nil || !tx.writes.wrote && len(doubtful) == 0 {
 				return err
 			}
-			if err := tx.checkAssumptions(); err != nil {
-				return err
-			}
 			r.Number++
 			doubtful[r.Number] = result
 			return r.write(tx)
@@ -105,9 +107,10 @@ func (s *Store) persist(ctx context.Context, work func(*Tx) error) error {
 		err := s.classify(s.writes.WithContext(ctx).Transaction(func(db *gorm.DB) error {
 			// Without this, GORM would wrap a long insert in a savepoint.
 			db = db.Session(&gorm.Session{Context: ctx, DisableNestedTransaction: true})
-			writes := &writeWatcher{ConnPool: db.Statement.ConnPool}
-			db.Statement.ConnPool = writes
-			return work(&Tx{Conn: Conn{db, &s.dialect}, Again: try > 1, store: s, writes: writes})
+			tx := &Tx{Conn: Conn{db, &s.dialect}, Again: try > 1, store: s}
+			tx.writes = &writeWatcher{ConnPool: db.Statement.ConnPool, before: tx.checkCount}
+			db.Statement.ConnPool = tx.writes
+			return work(tx)
 		}))
 		again := errors.Is(err, ErrConflict) && try < conflictTries || errors.Is(err, ErrUnavailable) && try < connectionTries
 		if !again || ctx.Err() != nil {

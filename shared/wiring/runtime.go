@@ -29,8 +29,8 @@ import (
 )
 
 const (
-	clockSyncInterval = 5 * time.Second
-	lastTracesFor     = 2 * time.Second
+	schemaInterval = 10 * time.Second
+	lastTracesFor  = 2 * time.Second
 )
 
 // Runtime is what a Service is given.
@@ -134,7 +134,6 @@ func (r *Runtime) serve(ctx context.Context, providers map[string]*provider.Limi
 	defer stopArming()
 
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return r.syncClock(ctx) })
 	group.Go(func() error { return r.watchSchema(ctx) })
 	group.Go(func() error { return r.rearmNewest(ctx) })
 	var readyServices atomic.Int64
@@ -157,27 +156,20 @@ func (r *Runtime) closeTraces() {
 	}
 }
 
-// syncClock keeps an idle process's idea of the database's time true.
-func (r *Runtime) syncClock(ctx context.Context) error {
-	timer.Every(ctx, clockSyncInterval, r.Log, "reading the database's clock failed", func() error {
-		_, err := r.Store.Now(ctx)
+// watchSchema stops the process once a later version has migrated the database. Its writes fail from that moment anyway.
+// Each look also keeps an idle process's idea of the database's time true.
+func (r *Runtime) watchSchema(ctx context.Context) (stale error) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	timer.Every(ctx, schemaInterval, r.Log, "checking the database's schema and clock failed", func() error {
+		err := r.Store.CheckSchema(ctx)
+		if errors.Is(err, store.ErrSchema) {
+			stale = err
+			stop()
+		}
 		return err
 	})
-	return nil
-}
-
-// watchSchema stops the process once a later version has migrated the database. Its writes fail from that moment anyway.
-func (r *Runtime) watchSchema(ctx context.Context) error {
-	for {
-		select {
-		case <-time.After(clockSyncInterval):
-		case <-ctx.Done():
-			return nil
-		}
-		if err := r.Store.CheckSchema(ctx); errors.Is(err, store.ErrSchema) {
-			return err
-		}
-	}
+	return stale
 }
 
 // rearmNewest covers what a killed predecessor had committed and not yet armed, which the sweep would find later.

@@ -12,7 +12,7 @@ func measureStreams(s *session) error {
 	s.onEachSystem(nil, func(in *instance) error {
 		return in.withPeakMemory(t, func() error { return recordStreams(t, in, s.scaled(5000)) })
 	})
-	s.checkNoWorse(t, atMost(1), hearPayment+"p99, ms", hearExpiry+"p99, ms", peakMemory("order-api"))
+	s.checkNoWorse(t, atMost(1), hearPayment+"p99, ms", hearExpiry+"p99, ms", peakMemory("order-api"), peakMemory("expiry-consumer"))
 	return nil
 }
 

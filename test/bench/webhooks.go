@@ -7,6 +7,7 @@ import (
 const (
 	closeToReceiver = "From close to receiver: "
 	backlogDrains   = "A backlog drains at, events/s"
+	idleStatements  = "Statements a second from both services, when idle"
 )
 
 func measureWebhooks(s *session) error {
@@ -28,7 +29,7 @@ func measureWebhooks(s *session) error {
 		}
 		return recordBacklog(t, in, r, skus)
 	})
-	s.checkNoWorse(t, atMost(1), closeToReceiver+"p99, ms")
+	s.checkNoWorse(t, atMost(1), closeToReceiver+"p99, ms", idleStatements)
 	s.checkNoWorse(t, atLeast(1), backlogDrains)
 	return nil
 }
@@ -52,7 +53,7 @@ func recordDelay(t *table, in *instance, r *receiver, skus catalogue) error {
 }
 
 func recordIdleQueries(t *table, in *instance) error {
-	const settling, watching = 3 * time.Second, 5 * time.Second
+	const settling, watching = 3 * time.Second, 10 * time.Second // the slowest of their polls comes once in that time
 	time.Sleep(settling)
 	before, err := in.mysqlCounter("Questions")
 	if err != nil {
@@ -61,7 +62,7 @@ func recordIdleQueries(t *table, in *instance) error {
 	time.Sleep(watching)
 	now, err := in.mysqlCounter("Questions")
 	if err == nil {
-		t.record("Statements a second from both services, when idle", in.name, (now-before-1)/watching.Seconds()) // one is the look itself
+		t.record(idleStatements, in.name, (now-before-1)/watching.Seconds()) // one is the look itself
 	}
 	return err
 }

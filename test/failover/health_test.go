@@ -1,12 +1,17 @@
 package failover_test
 
 import (
+	"crypto/rand"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"lapse/shared/store"
+	"lapse/shared/store/keys"
+	"lapse/shared/store/mysql"
+	"lapse/shared/store/storetest"
 	"lapse/test/client"
 	"lapse/test/harness"
 	"lapse/test/stack"
@@ -60,6 +65,23 @@ func TestServersOutsideAGroup(t *testing.T) {
 		change(first, "SET GLOBAL read_only = OFF")
 		s.APIs[0].WaitReady()
 		s.Consumers[0].WaitReady()
+	})
+
+	t.Run("one that is read-only takes no write from a user who may write there", func(t *testing.T) {
+		f := storetest.NewFixture(t, func() (store.Dialect, error) { return mysql.Dialect(first.URL) })
+		add := func() error {
+			_, err := keys.Add(t.Context(), f.Store, keys.Key{Name: "ann", Role: keys.Viewer, Hash: keys.HashOf(rand.Text())})
+			return err
+		}
+		require.NoError(t, add(), "this leaves a connection open")
+		change(first, "SET GLOBAL read_only = ON")
+		err := add()
+		change(first, "SET GLOBAL read_only = OFF")
+		require.ErrorIs(t, err, store.ErrUnavailable)
+		assert.ErrorContains(t, err, "read-only")
+		var stored int
+		require.NoError(t, harness.OpenMySQL(t, first.URL).QueryRowContext(t.Context(), "SELECT COUNT(*) FROM api_keys").Scan(&stored))
+		assert.Equal(t, 1, stored)
 	})
 
 	t.Run("two that take writes are both refused", func(t *testing.T) {

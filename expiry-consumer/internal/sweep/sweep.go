@@ -20,9 +20,14 @@ type Sweeper struct {
 	Lag     time.Duration // how overdue an order must be
 }
 
+// Needed holds if a pass would find something to do.
+func (s Sweeper) Needed() store.Condition { return agenda.Reached(s.until()) }
+
+func (s Sweeper) until() order.Instant { return order.Instant(s.Store.Clock().Add(-s.Lag).UnixMilli()) }
+
 // Pass goes once through everything that is overdue. An order that fails does not keep it from those behind.
 func (s Sweeper) Pass(ctx context.Context) (failure error) {
-	until := order.Instant(s.Store.Clock().Add(-s.Lag).UnixMilli())
+	until := s.until()
 	for page := (agenda.Page{More: true}); page.More; {
 		var err error
 		if page, err = agenda.After(ctx, s.Store, page.Next, until); err == nil {

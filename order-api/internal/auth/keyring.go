@@ -73,7 +73,12 @@ func NewKeyring(database *store.Store, secret string, configured []string) *Keyr
 
 // Run keeps the copy fresh until ctx ends.
 func (k *Keyring) Run(ctx context.Context, log *zap.Logger) {
-	timer.Every(ctx, refreshEvery, log, "reading the keys failed", func() error { return k.refresh(ctx) })
+	timer.Every(ctx, refreshEvery, log, "reading the keys failed", func() error {
+		if latest := k.latest.Load(); len(latest.callers) == 0 && !latest.asOf.IsZero() {
+			return nil // an empty copy can miss no removal, and a new secret has it read
+		}
+		return k.refresh(ctx)
+	})
 }
 
 // Add makes a key, and returns its secret, which nothing keeps.

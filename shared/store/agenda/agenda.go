@@ -7,6 +7,7 @@ package agenda
 
 import (
 	"context"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -62,6 +63,11 @@ type Page struct {
 	More bool
 
 	spent []Mark
+}
+
+// Reached holds if the agenda has a row by an instant, whether or not that still has entries.
+func Reached(until order.Instant) store.Condition {
+	return store.Condition(fmt.Sprintf("COALESCE((SELECT MIN(due_at) FROM agenda) <= %d, FALSE)", until))
 }
 
 // After returns the page that follows a mark, with entries that are due by until.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"strings"
 
 	"github.com/go-sql-driver/mysql"
 
@@ -41,18 +40,11 @@ var kinds = map[uint16]error{
 	2002: store.ErrUnavailable, 2003: store.ErrUnavailable, 2013: store.ErrUnavailable,
 }
 
-const wrongAssumption = "an assumption is wrong"
-
-// failUnless raises its error as the guard does.
-func failUnless(condition string) string {
-	return "SET sql_notes = IF(" + condition + ", 'ON', '" + wrongAssumption + "')"
-}
-
 func classify(err error) error {
+	if raised(err, wrongAssumption) {
+		return store.ErrConflict
+	}
 	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok {
-		if refusal.Number == errWrongValue && strings.Contains(refusal.Message, wrongAssumption) {
-			return store.ErrConflict
-		}
 		return kinds[refusal.Number]
 	}
 	_, network := errors.AsType[net.Error](err)

@@ -54,6 +54,7 @@ func Dialect(databaseURL string) (store.Dialect, error) {
 		Changed:    "ROW_COUNT()",
 		Pipelined:  true,
 		FailUnless: failUnless,
+		ValueIf:    valueIf,
 		SleepUntil: sleepUntil,
 	}, nil
 }

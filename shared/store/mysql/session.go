@@ -24,18 +24,7 @@ import (
 const lease = 2 * time.Second
 
 const (
-	// SQL has no plain statement that raises an error on a condition. But a variable refuses a value that is not ON or
-	// OFF, and quotes it in the error.
-	guardFormat    = "SET sql_notes = CASE WHEN CONCAT(@@global.read_only) NOT IN ('0', 'OFF') THEN '" + readOnly + "' %s ELSE 'ON' END;"
-	errWrongValue  = 1231
 	errNoPrivilege = 1142
-
-	// A member that leaves its group becomes read-only only seconds later.
-	groupGuard = "WHEN (SELECT SUM(member_id = @@server_uuid AND member_role = 'PRIMARY' AND member_state = 'ONLINE') " +
-		"AND 2 * SUM(member_state <> 'UNREACHABLE') > COUNT(*) FROM performance_schema.replication_group_members) IS NOT TRUE THEN '" + outsideGroup + "'"
-
-	readOnly     = "the server is read-only"
-	outsideGroup = "the server has left its group, or cannot reach a majority of it"
 
 	// With BEFORE, a read waits for a majority to answer, and for the member to apply all that the group has committed.
 	askGroup = "SET group_replication_consistency = 'BEFORE'; DO (SELECT 1 FROM information_schema.schemata LIMIT 1); SET group_replication_consistency = '%s'"
@@ -104,12 +93,12 @@ func (s *session) setUp(ctx context.Context) (err error) {
 	if err := s.server.check(); err != nil {
 		return err
 	}
-	s.guard = fmt.Sprintf(guardFormat, "")
+	s.guard = raising(whenReadOnly) + ";"
 	s.confirmation = s.guard
 	if s.server.inGroup() {
 		// At any level above EVENTUAL, a new primary holds queries back until it has applied its backlog.
 		level := strings.Replace(s.server["group_replication_consistency"], "EVENTUAL", "BEFORE_ON_PRIMARY_FAILOVER", 1)
-		s.guard = fmt.Sprintf(guardFormat, groupGuard)
+		s.guard = raising(whenReadOnly+whenOutsideGroup) + ";"
 		s.confirmation = s.guard + fmt.Sprintf(askGroup, level) + ";" + s.guard
 	}
 	_, err = s.ExecContext(ctx, sessionSetup, nil)
@@ -159,8 +148,9 @@ func (s *session) guarded(statements string) string {
 }
 
 // ExecContext guards only the start of a transaction, where the server may let a privileged user write though it is read-only.
+// Outside a group, one that asks this itself before its commit needs no guard.
 func (s *session) ExecContext(ctx context.Context, statement string, args []driver.NamedValue) (driver.Result, error) {
-	if strings.HasPrefix(statement, begin) {
+	if strings.HasPrefix(statement, begin) && (s.server.inGroup() || !strings.Contains(statement, whenReadOnly)) {
 		statement = s.guarded(statement)
 	}
 	result, err := s.driverConn.ExecContext(ctx, statement, args)
@@ -172,11 +162,9 @@ func (s *session) failed(err error) error {
 	if err == nil {
 		return nil
 	}
-	if refusal, ok := errors.AsType[*mysql.MySQLError](err); ok && refusal.Number == errWrongValue {
-		for _, cause := range []string{readOnly, outsideGroup} {
-			if strings.Contains(refusal.Message, cause) {
-				err = noPrimaryError{cause}
-			}
+	for _, cause := range []string{readOnly, outsideGroup} {
+		if raised(err, cause) {
+			err = noPrimaryError{cause}
 		}
 	}
 	if s.term != nil && unavailable(err) {

@@ -2,6 +2,7 @@ package products
 
 import (
 	"context"
+	"fmt"
 
 	"lapse/shared/order"
 	"lapse/shared/store"
@@ -62,6 +63,11 @@ func Get(ctx context.Context, s *store.Store, skus ...string) (map[string]*order
 		return db.Run(Query(db, skus, func(product *order.Product, _ order.Instant) { bySKU[product.SKU] = product }))
 	})
 	return bySKU, err
+}
+
+// LineDue holds if a product's line is due by an instant.
+func LineDue(until order.Instant) store.Condition {
+	return store.Condition(fmt.Sprintf("COALESCE((SELECT MIN(serve_at) FROM products WHERE serve_at > 0) <= %d, FALSE)", until))
 }
 
 // LinesDue returns the products whose lines are due by an instant, earliest first.

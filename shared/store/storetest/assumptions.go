@@ -44,6 +44,14 @@ func assumptions(f *Fixture) {
 			return errors.Join(err, take("tea", 1, products.Assumption{})(tx))
 		}
 	}
+	thenTwoRows := func(work func(*store.Tx) error) func(*store.Tx) error {
+		return func(tx *store.Tx) error {
+			if err := work(tx); err != nil {
+				return err
+			}
+			return tx.Exec("UPDATE products SET joined = joined + 1 WHERE sku IN ('tea', 'cup')").Error
+		}
+	}
 	for wrong, work := range map[string]func(*store.Tx) error{
 		"another version":  take("tea", 1, versions("tea", 2)),
 		"too few units":    take("tea", 4, versions("tea", 1)),
@@ -54,33 +62,42 @@ func assumptions(f *Fixture) {
 		"a clock ahead":    at(time.Minute),
 	} {
 		assert.False(f, f.holds(work), wrong)
+		assert.False(f, f.holds(thenTwoRows(work)), "%s, before a write of as many rows as were assumed", wrong)
 		assert.Zero(f, f.units("cup"), wrong)
 	}
 	assert.True(f, f.holds(take("tea", 3, versions("tea", 1))))
 	assert.True(f, f.holds(take("tea", -1, products.Assumption{NoLines: true})))
 	assert.Equal(f, []order.Units{{Held: 2}, {Held: 2}}, []order.Units{f.units("tea"), f.units("cup")})
+	assert.True(f, f.holds(thenTwoRows(take("tea", -1, products.Assumption{NoLines: true}))))
 }
 
 func nothingCommitsBeforeItsTime(f *Fixture) {
 	const rounds = 50
-	f.stock(rounds, "tea")
+	f.stock(2*rounds, "tea")
 	var anticipated, checked order.Instant
-	takeAhead := func(by time.Duration) func(*store.Tx) error {
+	takeAhead := func(by time.Duration, writingMore bool) func(*store.Tx) error {
 		return func(tx *store.Tx) error {
 			now, err := tx.Now()
 			anticipated = now.Add(by)
 			tx.Anticipate(anticipated)
 			moveErr := products.Move(tx, []order.Move{{SKU: "tea", Quantity: 1, To: order.Held}}, products.Assumption{NoLines: true})
+			if !writingMore {
+				return errors.Join(err, moveErr)
+			}
+			writeErr := tx.LockCounters("any")
 			var checkErr error
 			checked, checkErr = tx.Now()
-			return errors.Join(err, moveErr, checkErr)
+			return errors.Join(err, moveErr, writeErr, checkErr)
 		}
 	}
-	assert.False(f, f.holds(takeAhead(time.Minute)), "as after the database's clock is set back")
+	for _, writingMore := range []bool{false, true} {
+		assert.False(f, f.holds(takeAhead(time.Minute, writingMore)), "as after the database's clock is set back")
+	}
 	assert.Zero(f, f.units("tea"))
 	for range rounds {
-		require.True(f, f.holds(takeAhead(time.Millisecond)))
+		require.True(f, f.holds(takeAhead(time.Millisecond, true)))
 		require.GreaterOrEqual(f, checked, anticipated)
+		require.True(f, f.holds(takeAhead(time.Millisecond, false)), "the receipt waits too")
 	}
 }
 

@@ -245,3 +245,10 @@ func together(count int, work func(i int)) {
 	}
 	group.Wait()
 }
+
+func (f *Fixture) which(conditions ...store.Condition) []bool {
+	f.Helper()
+	hold, err := f.Store.Which(f.Context(), conditions...)
+	require.NoError(f, err)
+	return hold
+}

@@ -64,6 +64,7 @@ func linesKeepTheirOrder(f *Fixture) {
 	due, err := products.LinesDue(f.Context(), f.Store, Epoch+1, 10)
 	require.NoError(f, err)
 	require.Len(f, due, 1)
+	assert.Equal(f, []bool{false, true}, f.which(products.LineDue(due[0].ServeAt-1), products.LineDue(due[0].ServeAt)))
 
 	f.do(Epoch+1, order.ServeLine{SKU: "seat"})
 	assert.ElementsMatch(f, idsOf(line[:stock]), f.list(orders.Filter{Status: order.Unpaid, Limit: buyers}))
@@ -72,6 +73,7 @@ func linesKeepTheirOrder(f *Fixture) {
 	due, err = products.LinesDue(f.Context(), f.Store, Epoch.Add(time.Hour), 10)
 	require.NoError(f, err)
 	assert.Empty(f, due)
+	assert.Equal(f, []bool{false}, f.which(products.LineDue(Epoch.Add(time.Hour))))
 }
 
 // The units are freed alone, beside a buyer who leaves the line, and in a crowd: each is stored in its own way.

@@ -14,6 +14,7 @@ import (
 	"lapse/shared/order"
 	"lapse/shared/store"
 	"lapse/shared/store/agenda"
+	"lapse/shared/store/feed"
 	"lapse/shared/store/orders"
 )
 
@@ -95,7 +96,9 @@ func dueInstants(f *Fixture) {
 		drafts = append(drafts, draft)
 	}
 	drafts[5].Reminders = []order.Reminder{{Name: "due but not overdue", After: 1}}
+	assert.Equal(f, []bool{false, false}, f.which(agenda.Reached(Epoch+1000), feed.NotesWait))
 	all := f.Create(Epoch, drafts...)
+	assert.Equal(f, []bool{false, true, true}, f.which(agenda.Reached(Epoch+999), agenda.Reached(Epoch+1000), feed.NotesWait))
 	f.change(cancel, all[6])
 	dueOf := func(indexes ...int) (due []orders.Due) {
 		for _, i := range indexes {
