@@ -49,7 +49,16 @@ func (t *Table[Row]) names() string {
 
 // Query gives take the rows that a query finds, until it fails. The row is used again for the next one.
 func (t *Table[Row]) Query(db Conn, query *gorm.DB, take func(*Timed[Row]) error) Query {
-	return Query{Select(query, t.names()+", "+db.Dialect.Now), func(rows *sql.Rows) error {
+	return t.query(query, db.Dialect.Now, take)
+}
+
+// UntimedQuery is Query with no time, which would be a tenth of the database's work.
+func (t *Table[Row]) UntimedQuery(query *gorm.DB, take func(*Row) error) Query {
+	return t.query(query, "0", func(read *Timed[Row]) error { return take(&read.Row) })
+}
+
+func (t *Table[Row]) query(query *gorm.DB, now string, take func(*Timed[Row]) error) Query {
+	return Query{Select(query, t.names()+", "+now), func(rows *sql.Rows) error {
 		var read Timed[Row]
 		fields := make([]any, 0, len(t.Columns)+1)
 		for _, column := range t.Columns {

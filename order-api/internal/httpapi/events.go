@@ -70,9 +70,10 @@ func (s *server) listEvents(ctx context.Context, in *listEventsInput) (*reply[ev
 		return nil, problem
 	}
 	body := eventPage{make([]order.EventView, len(records)), newFeedCursor(list, after)}
-	for i, record := range records {
-		body.Data[i] = record.View(s.Links.URL(record.OrderID))
-		body.Data[i].Data = viewFor(callerOf(ctx), body.Data[i].Data)
+	caller := callerOf(ctx)
+	for i := range records {
+		body.Data[i] = records[i].View(s.Links.URL(records[i].OrderID))
+		body.Data[i].Data = viewFor(caller, body.Data[i].Data)
 	}
 	return &reply[eventPage]{body}, err
 }

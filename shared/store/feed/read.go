@@ -104,6 +104,8 @@ func readBefore(ctx context.Context, s *store.Store, after Cursor, limit int) (p
 	page.Next, found = after, after
 	if len(rows) > 0 && rows[0].first() <= after.Position {
 		found.Stamp = rows[0].Stamp
+	} else if len(rows) > 0 && rows[0].first() == 1 { // nothing was ever removed
+		found = Cursor{}
 	} else if trimmed, err := lastTrimmed(ctx, s); err != nil { // read after the rows, so it covers all that they lack
 		return page, found, err
 	} else if trimmed.Position >= after.Position {

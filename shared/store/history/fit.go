@@ -16,11 +16,11 @@ const surelyFit = 8
 func ReadFirst(ctx context.Context, s *store.Store, keys []order.EventKey) (records []order.Record, fit int, err error) {
 	if len(keys) > surelyFit { // Nearly always all are small, and then none needs measuring.
 		ids := OrderIDs(keys)
-		small, err := orders.GetSmall(ctx, s, store.PageBytes/len(keys), ids)
+		small, err := orders.UpTo(ctx, s, store.PageBytes/len(keys), ids)
 		if err != nil {
 			return nil, 0, err
 		}
-		if len(small) == len(ids) && !slices.ContainsFunc(small, func(o order.Snapshot) bool { return o.RevisedIn > 0 }) {
+		if len(small) == len(ids) && !slices.ContainsFunc(ids, func(id string) bool { return small[id].RevisedIn > 0 }) {
 			records, err = readOf(ctx, s, keys, small)
 			return records, len(keys), err
 		}

@@ -86,19 +86,15 @@ func Read(ctx context.Context, s *store.Store, keys []order.EventKey) ([]order.R
 		return nil, nil
 	}
 	// The orders come first: whatever one does not imply as it is read has been stored by then.
-	snapshots, err := orders.Get(ctx, s, OrderIDs(keys)...)
+	byID, err := orders.UpTo(ctx, s, math.MaxInt32, OrderIDs(keys))
 	if err != nil {
 		return nil, err
 	}
-	return readOf(ctx, s, keys, snapshots)
+	return readOf(ctx, s, keys, byID)
 }
 
 // readOf is Read once the keys' orders have been read.
-func readOf(ctx context.Context, s *store.Store, keys []order.EventKey, snapshots []order.Snapshot) ([]order.Record, error) {
-	byID := make(map[string]*order.Order, len(snapshots))
-	for _, snapshot := range snapshots {
-		byID[snapshot.ID] = snapshot.Order
-	}
+func readOf(ctx context.Context, s *store.Store, keys []order.EventKey, byID map[string]*order.Order) ([]order.Record, error) {
 	records := make([]order.Record, 0, len(keys))
 	var stored []order.EventKey
 	for _, key := range keys {

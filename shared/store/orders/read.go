@@ -18,10 +18,15 @@ func Get(ctx context.Context, s *store.Store, ids ...string) ([]order.Snapshot, 
 	return find(ctx, s, func(db store.Conn) *gorm.DB { return db.From("orders", store.Primary).Where("id IN ?", store.IDs(ids)) })
 }
 
-// GetSmall is Get without the orders that take more than so many bytes.
-func GetSmall(ctx context.Context, s *store.Store, bytes int, ids []string) ([]order.Snapshot, error) {
-	return find(ctx, s, func(db store.Conn) *gorm.DB {
-		return db.From("orders", store.Primary).Where("id IN ? AND "+Bytes+" <= ?", store.IDs(ids), bytes)
+// UpTo returns, by id, those of the orders that take so many bytes at most.
+func UpTo(ctx context.Context, s *store.Store, bytes int, ids []string) (map[string]*order.Order, error) {
+	byID := make(map[string]*order.Order, len(ids))
+	return byID, s.Read(ctx, func(db store.Conn) error {
+		query := db.From("orders", store.Primary).Where("id IN ? AND "+Bytes+" <= ?", store.IDs(ids), bytes)
+		return db.Run(table.UntimedQuery(query, func(r *row) (err error) {
+			byID[string(r.id)], err = r.order()
+			return err
+		}))
 	})
 }
 
