@@ -24,6 +24,8 @@ const (
 	aheadPerPass, longestRest = 1000, 9
 	// A pass tells its streams in this many parts, since thousands of writes in one instant would hold up every request.
 	parts, partPause = 400, 2 * time.Millisecond
+	// readAtOnce is about how many positions a pass reads before it tells them, so that the reading is spread out too.
+	readAtOnce = 250
 )
 
 // Lines tells streams of their orders' positions, which change with no event. It looks at the products, and reads
@@ -43,12 +45,16 @@ type follower struct {
 	order    *order.Order
 	position chan int64 // holds the latest
 	toldAt   lineState
+	lastTold time.Time
 	rest     int64 // passes between its turns
 }
 
-// hasTurn spreads the turns over the passes by place, or the first move of a quiet line would wake all its streams at once.
+func (f *follower) sku() string { return f.order.Items[0].SKU }
+
+// hasTurn spreads the turns over the passes, or the first move of a quiet line would wake all its streams at once.
+// Those in one block of the line have theirs together, so that a pass reads only some of the blocks.
 func (f *follower) hasTurn(pass uint64) bool {
-	return (pass+uint64(f.order.Place))%uint64(f.rest+1) == 0
+	return (pass+uint64(f.order.Place.Block()))%uint64(f.rest+1) == 0
 }
 
 // lineState changes whenever a position may have.
@@ -90,26 +96,50 @@ func (l *Lines) pass(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var behind []*follower
-	var orders []*order.Order
+	behind := l.nextTurns(states)
+	part := 1 + len(behind)/parts
+	for some := range slices.Chunk(behind, max(part, readAtOnce)) {
+		orders := make([]*order.Order, len(some))
+		for i, f := range some {
+			orders[i] = f.order
+		}
+		positions, err := lines.Positions(ctx, l.store, orders)
+		if err != nil {
+			return err
+		}
+		l.tellInParts(some, part, positions, states)
+	}
+	return nil
+}
+
+// nextTurns starts a pass, and returns whom it has to tell, in their order.
+func (l *Lines) nextTurns(states map[string]lineState) (behind []*follower) {
 	l.mu.Lock()
 	l.passes++
 	for f := range l.followers {
-		if state, known := states[f.order.Items[0].SKU]; known && state != f.toldAt && f.hasTurn(l.passes) {
-			behind, orders = append(behind, f), append(orders, f.order)
+		if state, known := states[f.sku()]; known && state != f.toldAt && f.hasTurn(l.passes) {
+			behind = append(behind, f)
 		}
 	}
 	l.mu.Unlock()
-	positions, err := lines.Positions(ctx, l.store, orders)
-	if err != nil {
-		return err
-	}
-	slices.SortFunc(behind, func(a, b *follower) int { return cmp.Compare(a.order.Place, b.order.Place) })
-	for some := range slices.Chunk(behind, 1+len(behind)/parts) {
+	slices.SortFunc(behind, func(a, b *follower) int {
+		return cmp.Or(cmp.Compare(a.sku(), b.sku()), cmp.Compare(a.order.Place, b.order.Place))
+	})
+	return behind
+}
+
+// tellInParts waits for a follower who came later in the pass before, so that none is told twice within positionInterval.
+func (l *Lines) tellInParts(followers []*follower, part int, positions map[string]int64, states map[string]lineState) {
+	for some := range slices.Chunk(followers, part) {
+		time.Sleep(max(partPause, time.Until(l.lastTold(some).Add(positionInterval))))
 		l.tell(some, positions, states)
-		time.Sleep(partPause)
 	}
-	return nil
+}
+
+func (l *Lines) lastTold(followers []*follower) time.Time {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.MaxFunc(followers, func(a, b *follower) int { return a.lastTold.Compare(b.lastTold) }).lastTold
 }
 
 func (l *Lines) tell(followers []*follower, positions map[string]int64, states map[string]lineState) {
@@ -121,7 +151,7 @@ func (l *Lines) tell(followers []*follower, positions map[string]int64, states m
 		default:
 		}
 		f.position <- positions[f.order.ID]
-		f.toldAt, f.rest = states[f.order.Items[0].SKU], min(positions[f.order.ID]/aheadPerPass, longestRest)
+		f.toldAt, f.lastTold, f.rest = states[f.sku()], time.Now(), min(positions[f.order.ID]/aheadPerPass, longestRest)
 	}
 }
 
@@ -129,7 +159,7 @@ func (l *Lines) states(ctx context.Context) (map[string]lineState, error) {
 	states := map[string]lineState{}
 	l.mu.Lock()
 	for f := range l.followers {
-		states[f.order.Items[0].SKU] = lineState{}
+		states[f.sku()] = lineState{}
 	}
 	l.mu.Unlock()
 	found, err := products.Get(ctx, l.store, slices.Collect(maps.Keys(states))...)

@@ -21,6 +21,8 @@ type place struct {
 
 func (place) TableName() string { return "places" }
 
+func (p place) block() block { return block{SKU: p.SKU, Block: p.Place.Block()} }
+
 // block counts the orders in one block of a line.
 type block struct {
 	SKU    string
@@ -48,10 +50,10 @@ func Save(tx *store.Tx, changes []orders.Change) error {
 	}
 	counts := map[block]int64{}
 	for _, p := range diff.New {
-		counts[block{SKU: p.SKU, Block: p.Place.Block()}]++
+		counts[p.block()]++
 	}
 	for _, p := range diff.Gone {
-		counts[block{SKU: p.SKU, Block: p.Place.Block()}]--
+		counts[p.block()]--
 	}
 	var blocks, lowered []block
 	for b, count := range counts {

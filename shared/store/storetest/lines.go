@@ -48,9 +48,12 @@ func linesKeepTheirOrder(f *Fixture) {
 		got, err := lines.Positions(f.Context(), f.Store, line)
 		require.NoError(f, err)
 		assert.Equal(f, want, got)
-		some, err := lines.Positions(f.Context(), f.Store, line[len(line)-1:])
-		require.NoError(f, err)
-		assert.Equal(f, map[string]int64{line[len(line)-1].ID: int64(len(line))}, some)
+		for _, last := range []int{1, 10} { // counted, and read with a block whose earlier ones are only summed
+			some, err := lines.Positions(f.Context(), f.Store, line[len(line)-last:])
+			require.NoError(f, err)
+			assert.Len(f, some, last)
+			assert.Subset(f, want, some)
+		}
 	}
 	assertPositions()
 	f.change(cancel, line[200:600]...)
