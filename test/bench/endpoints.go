@@ -65,7 +65,7 @@ func measureEndpoints(s *session) error {
 	return nil
 }
 
-// compareStores takes the stores in turn for each measurement. Reads come first, since writes make them grow.
+// compareStores takes the stores in turn for each measurement.
 func compareStores(s *session, stores [2]*store) {
 	tables := make([]*table, len(s.crowds))
 	for i, clients := range s.crowds {
@@ -73,32 +73,50 @@ func compareStores(s *session, stores [2]*store) {
 	}
 	tables[len(tables)-1].footnote = "Cost is the small store's rate ÷ the large one's. Rows read are per request, with the services' background work. " +
 		"A client that is refused for overload comes again, and its wait counts."
-	for _, e := range slices.Concat(reads(), productCalls(), orderEdits(), writes()) {
-		if !s.only.MatchString(e.name) {
-			continue
-		}
-		for i, clients := range s.crowds {
-			if e.mostClients > 0 && clients > e.mostClients {
-				continue
-			}
-			for range s.runs {
-				for _, st := range stores {
-					if err := st.record(tables[i], e, clients); err != nil {
-						s.note(fmt.Errorf("%s, %d clients, %s stored: %w", e.name, clients, st.size, err))
-					}
+	s.eachEndpoint(func(e endpoint, crowd int) {
+		t, clients := tables[crowd], s.crowds[crowd]
+		for range s.runs {
+			for _, st := range stores {
+				if err := st.record(t, e, clients); err != nil {
+					s.note(fmt.Errorf("%s, %d clients, %s stored: %w", e.name, clients, st.size, err))
 				}
 			}
-			small, large := tables[i].median(e.name, stores[0].size+": /s"), tables[i].median(e.name, stores[1].size+": /s")
-			tables[i].add(e.name, "Cost", small/large)
-			if e.flat && clients == 1 {
-				s.check(e.name+": cost in the large store of "+stores[0].name, small/large, atMost(1.3))
+		}
+		small, large := t.median(e.name, stores[0].size+": /s"), t.median(e.name, stores[1].size+": /s")
+		t.add(e.name, "Cost", small/large)
+		if e.flat && clients == 1 {
+			s.check(e.name+": cost in the large store of "+stores[0].name, small/large, atMost(1.3))
+		}
+		log.Printf("  %s, %d clients: %s/s, and %s/s with the large store", e.name, clients, figure(small), figure(large))
+	})
+}
+
+// eachEndpoint gives measure the chosen endpoints, with the index of each crowd that may call them.
+// Reads come first, since writes make a store grow.
+func (s *session) eachEndpoint(measure func(e endpoint, crowd int)) {
+	for _, e := range slices.Concat(reads(), productCalls(), orderEdits(), writes()) {
+		for crowd, clients := range s.crowds {
+			if s.only.MatchString(e.name) && (e.mostClients == 0 || clients <= e.mostClients) {
+				measure(e, crowd)
 			}
-			log.Printf("  %s, %d clients: %s/s, and %s/s with the large store", e.name, clients, figure(small), figure(large))
 		}
 	}
 }
 
 func (st *store) record(t *table, e endpoint, clients int) error {
+	result, rowsRead, err := st.time(e, clients)
+	if err != nil {
+		return err
+	}
+	t.add(e.name, st.size+": /s", result.perSecond())
+	t.add(e.name, "p99 ms at "+st.size, result.latencies.percentile(99))
+	if clients == 1 {
+		t.add(e.name, "Rows read at "+st.size, math.Round(rowsRead/float64(len(result.latencies))))
+	}
+	return nil
+}
+
+func (st *store) time(e endpoint, clients int) (result outcome, rowsRead float64, err error) {
 	l := load{clients: clients, requests: math.MaxInt, limit: time.Duration(st.session.scaled(250)) * time.Millisecond}
 	prepared := max(clients, st.session.scaled(changesBy(clients)))
 	if e.usesUp {
@@ -106,44 +124,47 @@ func (st *store) record(t *table, e endpoint, clients int) error {
 	}
 	send, err := e.prepare(st, prepared)
 	if err != nil {
-		return err
+		return result, 0, err
 	}
 	rowsBefore, err := st.mysqlCounter("Innodb_rows_read")
 	if err = errors.Join(err, st.connect(l.clients)); err != nil {
-		return err
+		return result, 0, err
 	}
 	if clients == usualClients {
 		defer st.profile(e.name+"-"+st.size, time.Second)()
 	}
-	result, err := l.run(func(i int) error {
+	result, err = l.run(func(i int) error {
 		_, err := insist(func() error { return send(i) })
 		return err
 	})
 	if err != nil {
-		return err
+		return result, 0, err
 	}
 	rows, err := st.mysqlCounter("Innodb_rows_read")
-	t.add(e.name, st.size+": /s", result.perSecond())
-	t.add(e.name, "p99 ms at "+st.size, result.latencies.percentile(99))
-	if clients == 1 {
-		t.add(e.name, "Rows read at "+st.size, math.Round((rows-rowsBefore)/float64(len(result.latencies))))
-	}
-	return err
+	return result, rows - rowsBefore, err
 }
 
-// fill gives the store settled orders, 30% completed, 30% paid and 40% cancelled, and a week of statistics.
-func (st *store) fill(orders int) (err error) {
+// fill gives the store so many settled orders, and a week of statistics.
+func (st *store) fill(orders int) error {
 	st.size = count(orders)
 	log.Printf("endpoints: storing %s orders", st.size)
+	var originals int
+	originals, st.copies = splitOrders(orders)
+	if err := st.placeHistory(originals); err != nil {
+		return err
+	}
+	return errors.Join(st.copies.insert(st.instance), st.copies.listByStatus(st.instance), st.fillMinutes())
+}
+
+// placeHistory places the originals: 30% completed, 30% paid and 40% cancelled.
+func (st *store) placeHistory(originals int) (err error) {
 	if st.skus, err = st.putProducts(catalogueSize, ampleStock); err != nil {
 		return err
 	}
-	var originals int
-	originals, st.copies = splitOrders(orders)
 	if st.originals, err = st.placeOrders(originals, st.skus); err != nil {
 		return err
 	}
-	err = inParallel(originals, func(i int) error {
+	return inParallel(originals, func(i int) error {
 		o := st.originals[i]
 		if i >= st.paid() {
 			return st.try(o.cancel())
@@ -153,10 +174,6 @@ func (st *store) fill(orders int) (err error) {
 		}
 		return st.try(post(o.path()+"/complete", ""))
 	})
-	if err != nil {
-		return err
-	}
-	return errors.Join(st.copies.insert(st.instance), st.copies.listByStatus(st.instance), st.fillMinutes())
 }
 
 func (st *store) paid() int { return (len(st.originals)*6 + 9) / 10 }

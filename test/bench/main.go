@@ -29,6 +29,7 @@ var scenarios = []scenario{
 	{"peers", "creates, closes and lateness, against the usual alternatives (catalogue, flash, rush, drop, mixed, lone)", 3, allSystems, nil, measurePeers},
 	{"traffic", "what real buyers and shops do (life, feed, bystanders, regular)", 1, bothVersions, sqliteOnly, measureTraffic},
 	{"endpoints", "each endpoint with a small and a large store (export, or part of an endpoint's name)", 1, servicesOnly, sqliteOnly, measureEndpoints},
+	{"versions", "each endpoint against that of -before (part of an endpoint's name)", 3, bothVersions, nil, measureVersions},
 	{"shapes", "orders of 1 and 50 lines, refusals and payments", 1, bothVersions, sqliteOnly, measureShapes},
 	{"pending", "a million pending orders, and 100,000 due in one instant (million, instant)", 1, servicesOnly, sqliteOnly, measurePending},
 	{"broker", "how many orders stay in the broker when most are paid", 1, servicesOnly, nil, measureBroker},

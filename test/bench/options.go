@@ -35,10 +35,10 @@ type options struct {
 
 func parseArguments() (*options, []scenario, error) {
 	o := &options{crowds: []int{1, usualClients, 1000}}
-	flag.IntVar(&o.runs, "runs", 0, "runs to take the median of (default 3 for peers, 1 for the others)")
+	flag.IntVar(&o.runs, "runs", 0, "runs to take the median of (default 3 for peers and versions, 1 for the others)")
 	flag.Float64Var(&o.scale, "scale", 1, "multiplies the numbers of orders; 0.02 only shows that a scenario works")
 	flag.IntVar(&o.clients, "clients", usualClients, "clients that call at once, where a scenario does not say how many")
-	flag.Func("crowds", "a comma-separated `list` of the numbers of clients for endpoints (default 1,64,1000)", func(list string) error {
+	flag.Func("crowds", "a comma-separated `list` of the numbers of clients for endpoints and versions (default 1,64,1000)", func(list string) error {
 		o.crowds = nil
 		for text := range strings.SplitSeq(list, ",") {
 			clients, err := strconv.Atoi(text)
