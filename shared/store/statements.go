@@ -46,13 +46,18 @@ func Overwrite(key string, columns ...string) clause.OnConflict {
 	return conflict
 }
 
-// AddUp is Overwrite, but adds to the columns.
+// AddUp starts an insert with Adding.
 func (c Conn) AddUp(key string, columns ...string) *gorm.DB {
+	return c.Clauses(c.Adding(key, columns...))
+}
+
+// Adding is Overwrite, but adds to the columns.
+func (c Conn) Adding(key string, columns ...string) clause.OnConflict {
 	conflict := Overwrite(key, columns...)
 	for i, column := range columns {
 		conflict.DoUpdates[i].Value = gorm.Expr(column + " + " + c.Dialect.Inserted(column))
 	}
-	return c.Clauses(conflict)
+	return conflict
 }
 
 // Update changes rows through the primary key.

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"log"
-	"net/http"
 	"time"
 
 	"lapse/test/simulator"
@@ -34,14 +33,15 @@ func measureVersions(s *session) error {
 
 func compareVersions(s *session, stores [2]*store) {
 	t := s.table("Requests a second", "")
-	t.footnote = "Left out is what the version before refuses."
+	t.footnote = "Left out is what the version before cannot do."
 	s.eachEndpoint(func(e endpoint, crowd int) {
 		clients := s.crowds[crowd]
 		row := fmt.Sprintf("%s; clients: %s", e.name, count(clients))
 		for range s.runs {
 			for _, st := range stores {
 				result, _, err := st.time(e, clients)
-				if refused, is := errors.AsType[*refusalError](err); is && st.name == lapseBefore && refused.status < http.StatusInternalServerError {
+				if err != nil && st.name == lapseBefore {
+					log.Printf("  %s: left out, since the version before answers %.120s", row, err)
 					return
 				} else if err != nil {
 					s.note(fmt.Errorf("%s, %s: %w", row, st.name, err))

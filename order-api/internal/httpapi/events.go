@@ -100,7 +100,7 @@ func (s *server) history(ctx context.Context, orderID string, after feed.Cursor,
 		return nil, after, feed.RewoundError{}
 	}
 	if after.Stamp != 0 {
-		last, err := history.Read(ctx, s.Store, []order.EventKey{{OrderID: orderID, Sequence: int(after.Position)}})
+		last, err := history.ReadOf(ctx, s.Store, snapshot.Order, []order.EventKey{{OrderID: orderID, Sequence: int(after.Position)}})
 		if err != nil {
 			return nil, after, err
 		}
@@ -112,7 +112,7 @@ func (s *server) history(ctx context.Context, orderID string, after feed.Cursor,
 	for sequence := int(after.Position) + 1; sequence <= snapshot.Version && len(keys) < limit; sequence++ {
 		keys = append(keys, order.EventKey{OrderID: orderID, Sequence: sequence})
 	}
-	records, _, err = history.ReadFirst(ctx, s.Store, keys)
+	records, err = history.ReadOf(ctx, s.Store, snapshot.Order, keys)
 	if n := len(records); n > 0 {
 		after = feed.Cursor{Position: int64(records[n-1].Sequence), Stamp: records[n-1].CreatedAt}
 	}

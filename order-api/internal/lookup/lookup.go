@@ -3,6 +3,7 @@ package lookup
 
 import (
 	"context"
+	"errors"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -96,12 +97,7 @@ func (r Reader) List(ctx context.Context, filter orders.Filter) (page []order.Sn
 			return nil, "", err
 		}
 	}
-	if filter.NeedsBlocks() {
-		if err := feed.CatchUp(ctx, r.store); err != nil {
-			return nil, "", err
-		}
-	}
-	page, more, err := orders.Page(ctx, r.store, filter)
+	page, more, err := r.currentPage(ctx, filter)
 	if err != nil {
 		return nil, "", err
 	}
@@ -123,6 +119,19 @@ func (r Reader) List(ctx context.Context, filter orders.Filter) (page []order.Sn
 	}
 	page = slices.DeleteFunc(page, func(s order.Snapshot) bool { return filter.Status != "" && s.Status != filter.Status })
 	return page, lastID, r.addPositions(ctx, page)
+}
+
+// currentPage has the feed catch up first, if the page depends on that and it is behind.
+func (r Reader) currentPage(ctx context.Context, filter orders.Filter) (page []order.Snapshot, more bool, err error) {
+	checking := filter
+	checking.Uncounted = feed.NotesWait
+	if page, more, err = orders.Page(ctx, r.store, checking); !errors.Is(err, orders.ErrUncounted) {
+		return page, more, err
+	}
+	if err := feed.CatchUp(ctx, r.store); err != nil {
+		return nil, false, err
+	}
+	return orders.Page(ctx, r.store, filter)
 }
 
 // settleOverdue closes the overdue orders that a filter would miss, since they are still stored as unpaid.

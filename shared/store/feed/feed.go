@@ -91,6 +91,21 @@ func Sequence(ctx context.Context, s *store.Store) (head Cursor, more bool, err 
 	if err != nil || !more {
 		return head, false, err
 	}
+	return number(ctx, s)
+}
+
+// CatchUp numbers all the events that were committed before it was called.
+func CatchUp(ctx context.Context, s *store.Store) error {
+	var more bool
+	err := s.Read(ctx, func(db store.Conn) error { return db.Raw("SELECT " + NotesWait).Row().Scan(&more) })
+	for more && err == nil {
+		_, more, err = number(ctx, s)
+	}
+	return err
+}
+
+// number is Sequence once notes are known to have waited.
+func number(ctx context.Context, s *store.Store) (head Cursor, more bool, err error) {
 	if err := s.Sequencing.Acquire(ctx, 1); err != nil {
 		return head, false, fmt.Errorf("%w: %w", store.ErrBusy, err)
 	}
@@ -102,20 +117,9 @@ func Sequence(ctx context.Context, s *store.Store) (head Cursor, more bool, err 
 	return head, more, err
 }
 
-// CatchUp numbers all the events that were committed before it was called.
-func CatchUp(ctx context.Context, s *store.Store) (err error) {
-	for more := true; more && err == nil; {
-		_, more, err = Sequence(ctx, s)
-	}
-	return err
-}
-
 func sequence(tx *store.Tx, clock func() time.Time) (head Cursor, more bool, err error) {
-	if head.Position, err = tx.LockCounter(feedCounter); err != nil {
-		return head, false, err
-	}
 	var notes []inboxRow
-	if err := tx.Order("id").Limit(notesPerRound).Find(&notes).Error; err != nil {
+	if head.Position, notes, err = lockNotes(tx); err != nil {
 		return head, false, err
 	}
 	if len(notes) == 0 { // another process has taken them
@@ -150,6 +154,19 @@ func sequence(tx *store.Tx, clock func() time.Time) (head Cursor, more bool, err
 		return head, false, err
 	}
 	return head, more, tx.SetCounter(feedCounter, head.Position)
+}
+
+// lockNotes takes the feed's lock, and returns its last position and the first notes.
+func lockNotes(tx *store.Tx) (position int64, notes []inboxRow, err error) {
+	if err := tx.LockCounters(feedCounter); err != nil {
+		return 0, nil, err
+	}
+	var note inboxRow
+	err = tx.Run(store.Query{SQL: tx.Raw("SELECT " + Head), Scan: store.EachRow(nil, &position)}, store.Query{
+		SQL:  tx.Raw("SELECT id, created_at, events, counts, "+tallyColumns+" FROM feed_inbox ORDER BY id LIMIT ?", notesPerRound),
+		Scan: store.EachRow(func() { notes = append(notes, note) }, note.after(&note.ID, &note.CreatedAt, &note.Events, &note.Counts)...),
+	})
+	return position, notes, err
 }
 
 // Trim removes about limit of the feed's first events, as far as they are from before the cutoff and not past a

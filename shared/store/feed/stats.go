@@ -2,10 +2,12 @@ package feed
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
+
+	"gorm.io/gorm"
+	"gorm.io/gorm/clause"
 
 	"lapse/shared/order"
 	"lapse/shared/store"
@@ -22,6 +24,13 @@ type Tally struct {
 	Offered   int64 `json:"offered" doc:"Orders that had waited, and got their units."`
 	WaitSumMS int64 `json:"wait_sum_ms" gorm:"column:wait_sum_ms" doc:"From joining to the offer, summed over the offered."`
 	WaitMaxMS int64 `json:"wait_max_ms" gorm:"column:wait_max_ms"`
+}
+
+const tallyColumns = "created, paid, closed, expired, late_sum_ms, late_max_ms, offered, wait_sum_ms, wait_max_ms"
+
+// after returns the fields to scan a row into, if tallyColumns follow the others in it.
+func (t *Tally) after(others ...any) []any {
+	return append(others, &t.Created, &t.Paid, &t.Closed, &t.Expired, &t.LateSumMS, &t.LateMaxMS, &t.Offered, &t.WaitSumMS, &t.WaitMaxMS)
 }
 
 // Minute is the tally of one minute.
@@ -66,24 +75,20 @@ func (t *Tally) Add(other Tally) {
 // addToMinutes runs under the feed's lock.
 func addToMinutes(tx *store.Tx, notes []inboxRow) error {
 	minutes := map[order.Instant]Minute{}
-	add := func(at order.Instant, tally Tally) {
-		start := minuteOf(at)
+	for _, note := range notes {
+		start := minuteOf(order.Instant(note.CreatedAt))
 		minute := minutes[start]
 		minute.StartsAt = start
-		minute.Add(tally)
+		minute.Add(note.Tally)
 		minutes[start] = minute
 	}
-	for _, note := range notes {
-		add(order.Instant(note.CreatedAt), note.Tally)
+	upsert := tx.Adding("starts_at", "created", "paid", "closed", "expired", "late_sum_ms", "offered", "wait_sum_ms")
+	for _, column := range []string{"late_max_ms", "wait_max_ms"} {
+		inserted := tx.Dialect.Inserted(column)
+		upsert.DoUpdates = append(upsert.DoUpdates, clause.Assignment{
+			Column: clause.Column{Name: column}, Value: gorm.Expr("CASE WHEN " + column + " > " + inserted + " THEN " + column + " ELSE " + inserted + " END"),
+		})
 	}
-	var stored []Minute
-	if err := tx.Where("starts_at IN ?", slices.Collect(maps.Keys(minutes))).Find(&stored).Error; err != nil {
-		return err
-	}
-	for _, minute := range stored {
-		add(minute.StartsAt, minute.Tally)
-	}
-	upsert := store.Overwrite("starts_at", "created", "paid", "closed", "expired", "late_sum_ms", "late_max_ms", "offered", "wait_sum_ms", "wait_max_ms")
 	return store.Insert(tx.Clauses(upsert), slices.Collect(maps.Values(minutes)))
 }
 
@@ -92,18 +97,22 @@ func Minutes(ctx context.Context, s *store.Store, from order.Instant) (minutes [
 	if err := CatchUp(ctx, s); err != nil {
 		return nil, err
 	}
-	var takings []Takings
 	err = s.Read(ctx, func(db store.Conn) error {
-		return errors.Join(db.Where("starts_at >= ?", from).Order("starts_at").Find(&minutes).Error,
-			db.Where("starts_at >= ?", from).Order("starts_at, currency").Find(&takings).Error)
+		var m Minute
+		var t Takings
+		money := map[order.Instant][]Takings{}
+		minutes = nil
+		return db.Run(store.Query{
+			SQL:  db.Raw("SELECT starts_at, currency, taken, refunded FROM takings WHERE starts_at >= ? ORDER BY starts_at, currency", from),
+			Scan: store.EachRow(func() { money[t.StartsAt] = append(money[t.StartsAt], t) }, (*int64)(&t.StartsAt), &t.Currency, &t.Taken, &t.Refunded),
+		}, store.Query{
+			SQL: db.Raw("SELECT starts_at, "+tallyColumns+" FROM minutes WHERE starts_at >= ? ORDER BY starts_at", from),
+			Scan: store.EachRow(func() {
+				m.Money = append([]Takings{}, money[m.StartsAt]...)
+				minutes = append(minutes, m)
+			}, m.after((*int64)(&m.StartsAt))...),
+		})
 	})
-	byMinute := map[order.Instant][]Takings{}
-	for _, row := range takings {
-		byMinute[row.StartsAt] = append(byMinute[row.StartsAt], row)
-	}
-	for i := range minutes {
-		minutes[i].Money = append([]Takings{}, byMinute[minutes[i].StartsAt]...)
-	}
 	return minutes, err
 }
 

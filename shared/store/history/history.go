@@ -93,6 +93,15 @@ func Read(ctx context.Context, s *store.Store, keys []order.EventKey) ([]order.R
 	return readOf(ctx, s, keys, byID)
 }
 
+// ReadOf is ReadFirst for the events of an order that has been read.
+func ReadOf(ctx context.Context, s *store.Store, o *order.Order, keys []order.EventKey) (records []order.Record, err error) {
+	if len(keys) > surelyFit {
+		records, _, err = ReadFirst(ctx, s, keys)
+		return records, err
+	}
+	return readOf(ctx, s, keys, map[string]*order.Order{o.ID: o})
+}
+
 // readOf is Read once the keys' orders have been read.
 func readOf(ctx context.Context, s *store.Store, keys []order.EventKey, byID map[string]*order.Order) ([]order.Record, error) {
 	records := make([]order.Record, 0, len(keys))
@@ -106,7 +115,7 @@ func readOf(ctx context.Context, s *store.Store, keys []order.EventKey, byID map
 			records = append(records, order.Record{Event: event, Order: o, Contents: &o.Contents})
 		}
 	}
-	rows, err := readRows(ctx, s, "*", stored)
+	rows, err := readRows(ctx, s, "data", stored)
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +132,7 @@ func readOf(ctx context.Context, s *store.Store, keys []order.EventKey, byID map
 
 // OfTypes returns those of the keys whose events have one of the types, without reading their orders.
 func OfTypes(ctx context.Context, s *store.Store, keys []order.EventKey, types []order.EventType) ([]order.EventKey, error) {
-	rows, err := readRows(ctx, s, "order_id, sequence, type", slices.DeleteFunc(slices.Clone(keys), func(key order.EventKey) bool { return key.Sequence == 1 }))
+	rows, err := readRows(ctx, s, "''", slices.DeleteFunc(slices.Clone(keys), func(key order.EventKey) bool { return key.Sequence == 1 }))
 	return slices.DeleteFunc(slices.Clone(keys), func(key order.EventKey) bool {
 		kind := order.EventClosed // the only implied event but the first
 		if row := rows[key]; row != nil {
@@ -135,7 +144,8 @@ func OfTypes(ctx context.Context, s *store.Store, keys []order.EventKey, types [
 	}), err
 }
 
-func readRows(ctx context.Context, s *store.Store, columns string, keys []order.EventKey) (map[order.EventKey]*eventRow, error) {
+// readRows takes an expression for Data.
+func readRows(ctx context.Context, s *store.Store, data string, keys []order.EventKey) (map[order.EventKey]*eventRow, error) {
 	if len(keys) == 0 {
 		return nil, nil
 	}
@@ -143,16 +153,15 @@ func readRows(ctx context.Context, s *store.Store, columns string, keys []order.
 	for _, key := range keys {
 		first, last = min(first, key.Sequence), max(last, key.Sequence)
 	}
-	var rows []eventRow
-	err := s.Read(ctx, func(db store.Conn) error {
-		return db.From("events", store.Primary).Select(columns).
-			Where("order_id IN ? AND sequence BETWEEN ? AND ?", store.IDs(OrderIDs(keys)), first, last).Find(&rows).Error
+	byKey := make(map[order.EventKey]*eventRow, len(keys))
+	return byKey, s.Read(ctx, func(db store.Conn) error {
+		var row eventRow
+		return db.Run(store.Query{
+			SQL: store.Select(db.From("events", store.Primary), "order_id, sequence, type, "+data).
+				Where("order_id IN ? AND sequence BETWEEN ? AND ?", store.IDs(OrderIDs(keys)), first, last),
+			Scan: store.EachRow(func() { byKey[row.key()] = new(row) }, &row.OrderID, &row.Sequence, (*string)(&row.Type), &row.Data),
+		})
 	})
-	byKey := make(map[order.EventKey]*eventRow, len(rows))
-	for i := range rows {
-		byKey[rows[i].key()] = &rows[i]
-	}
-	return byKey, err
 }
 
 // readContents gives the records from before an edit the contents that they had.

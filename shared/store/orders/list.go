@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"strings"
 
 	"gorm.io/gorm"
@@ -25,17 +26,37 @@ type Filter struct {
 	CreatedBefore    order.Instant
 	BeforeID         string // where the previous page ended
 	Limit            int    // required
+	// Uncounted, if set, holds while changes are missing from the blocks. A list that needs those then gets ErrUncounted.
+	Uncounted store.Condition
 }
 
+// ErrUncounted means that a list by status has to wait for the feed.
+var ErrUncounted = errors.New("the counts by status are behind")
+
 // Page returns orders as stored, newest first, and reports whether more follow. It also ends at store.PageBytes, since
-// large orders would be too much to hold. A filter that NeedsBlocks finds what the feed has numbered.
+// large orders would be too much to hold. By status alone, it finds what the feed has numbered.
 func Page(ctx context.Context, s *store.Store, f Filter) (page []order.Snapshot, more bool, err error) {
 	limit := f.Limit
 	f.Limit++ // one more shows whether another page follows
+	if f.onlyCustomer() {
+		// Most customers' orders fit on a page, and then the order in which the index has them is no obstacle.
+		page, more, err = readPage(ctx, s, limit, f.anyOfCustomer)
+		if err != nil || !more {
+			slices.SortFunc(page, func(a, b order.Snapshot) int { return strings.Compare(b.ID, a.ID) })
+			return page, false, err
+		}
+	}
+	return readPage(ctx, s, limit, f.queries)
+}
+
+// queries runs the queries whose rows make a list, one after another, until run fails.
+type queries func(db store.Conn, run func(*gorm.DB) error) error
+
+func readPage(ctx context.Context, s *store.Store, limit int, list queries) (page []order.Snapshot, more bool, err error) {
 	err = s.Read(ctx, func(db store.Conn) error {
 		page = nil
 		bytes := 0
-		return f.queries(db, func(query *gorm.DB) error {
+		return list(db, func(query *gorm.DB) error {
 			return db.Run(table.Query(db, query, func(read *store.Timed[row]) error {
 				if len(page) == limit || bytes >= store.PageBytes {
 					return errPageFull
@@ -54,14 +75,21 @@ func Page(ctx context.Context, s *store.Store, f Filter) (page []order.Snapshot,
 
 var errPageFull = errors.New("the page is full")
 
-// NeedsBlocks reports whether only the status narrows the search.
-func (f Filter) NeedsBlocks() bool {
+// needsBlocks reports whether only the status narrows the search.
+func (f Filter) needsBlocks() bool {
 	return f.Status != "" && f.Reference == "" && f.PaymentReference == "" && f.CustomerID == "" && f.tag() == ""
 }
 
-// queries runs the queries whose rows make the list, one after another, until run fails.
+func (f Filter) onlyCustomer() bool {
+	return f.CustomerID != "" && f == Filter{CustomerID: f.CustomerID, Limit: f.Limit, Uncounted: f.Uncounted}
+}
+
+func (f Filter) anyOfCustomer(db store.Conn, run func(*gorm.DB) error) error {
+	return run(db.From("orders", "orders_by_customer").Where("customer_id = ?", f.CustomerID).Limit(f.Limit))
+}
+
 func (f Filter) queries(db store.Conn, run func(*gorm.DB) error) error {
-	if f.NeedsBlocks() {
+	if f.needsBlocks() {
 		return f.throughBlocks(db, run)
 	}
 	var query *gorm.DB
@@ -85,12 +113,11 @@ func (f Filter) throughBlocks(db store.Conn, run func(*gorm.DB) error) error {
 		latest = min(latest, store.ID(f.BeforeID).Time())
 	}
 	for {
-		var blocks []Block
-		err := db.From(blocksTable, store.Primary).Select("*").Where("status = ? AND starts_at BETWEEN ? AND ?", f.Status, f.CreatedAfter-blockLength, latest).
-			Order("starts_at DESC").Limit(f.Limit + 1).Find(&blocks).Error
+		blocks, err := f.blocksUpTo(db, latest)
 		if err != nil || len(blocks) == 0 {
 			return err
 		}
+		f.Uncounted = "" // what has been committed since need not be found
 		var bounds []any
 		// The first block may have been begun on the previous page.
 		for count := -blocks[0].Orders; len(bounds) < 2*len(blocks) && count < int64(f.Limit); {
@@ -102,7 +129,28 @@ func (f Filter) throughBlocks(db store.Conn, run func(*gorm.DB) error) error {
 		if err := run(f.page(db.From("orders", store.Primary).Where("("+stretches+")", bounds...), "id")); err != nil {
 			return err
 		}
+		if len(bounds) == 2*len(blocks) && len(blocks) <= f.Limit { // there are no more
+			return nil
+		}
 	}
+}
+
+func (f Filter) blocksUpTo(db store.Conn, latest order.Instant) (blocks []Block, err error) {
+	var behind bool
+	var check store.Query
+	if f.Uncounted != "" {
+		check = store.Query{SQL: db.Raw("SELECT " + string(f.Uncounted)), Scan: store.EachRow(nil, &behind)}
+	}
+	var block Block
+	err = db.Run(check, store.Query{
+		SQL: store.Select(db.From(blocksTable, store.Primary), "starts_at, orders").
+			Where("status = ? AND starts_at BETWEEN ? AND ?", f.Status, f.CreatedAfter-blockLength, latest).Order("starts_at DESC").Limit(f.Limit + 1),
+		Scan: store.EachRow(func() { blocks = append(blocks, block) }, &block.StartsAt, &block.Orders),
+	})
+	if behind {
+		return nil, ErrUncounted
+	}
+	return blocks, err
 }
 
 // Overdue returns the ids of orders that the filter chooses, apart from their status, and that are past their deadline

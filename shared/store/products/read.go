@@ -25,17 +25,17 @@ func List(ctx context.Context, s *store.Store, f Filter) ([]order.Product, error
 // listAmong is List for only some SKUs, if any are given.
 func listAmong(ctx context.Context, s *store.Store, f Filter, skus []string) (found []order.Product, err error) {
 	err = s.Read(ctx, func(db store.Conn) error {
-		query, sku := db.From("products", store.Primary), "products.sku"
+		query := db.From("products", store.Primary)
 		switch {
 		case skus != nil:
 			query = query.Where("sku IN ?", skus)
 		case f.Group != "":
 			query = db.From("products", "products_by_group").Where("group_id = ?", f.Group)
 			if f.Search != "" {
-				query = query.Joins("CROSS JOIN product_search ON product_search.sku = products.sku")
+				query = query.Joins("CROSS JOIN product_search USING (sku)")
 			}
 		case f.Search != "":
-			query, sku = db.From("product_search", store.Primary).Joins("CROSS JOIN products ON products.sku = product_search.sku"), "product_search.sku"
+			query = db.From("product_search", store.Primary).Joins("CROSS JOIN products USING (sku)")
 		}
 		if f.Search != "" {
 			query = query.Where("INSTR(text, ?) > 0", fold(f.Search))
@@ -43,7 +43,11 @@ func listAmong(ctx context.Context, s *store.Store, f Filter, skus []string) (fo
 		if f.OnlyListed {
 			query = query.Where("NOT hidden")
 		}
-		return query.Select("products.*").Where(sku+" > ?", f.After).Order(sku).Limit(f.Limit).Find(&found).Error
+		found = nil
+		return db.Run(table.UntimedQuery(query.Where("sku > ?", f.After).Order("sku").Limit(f.Limit), func(product *order.Product) error {
+			found = append(found, *product)
+			return nil
+		}))
 	})
 	return found, err
 }

@@ -144,10 +144,10 @@ func minutes(f *Fixture) {
 	const minute = order.Instant(60_000)
 	draft := Bare("ann")
 	draft.Deadline.At = Epoch + minute
-	all := f.Create(Epoch, draft, draft, draft, draft)
+	all := f.Create(Epoch, draft, draft, draft, draft, draft)
 	f.change(cancel, all[0])
 	f.change(markPaid, all[1])
-	for i, late := range []order.Instant{30, 12} {
+	for i, late := range []order.Instant{12, 30, 7} {
 		f.changeAt(Epoch+minute+late, settle, all[2+i])
 		_, _, err := feed.Sequence(f.Context(), f.Store)
 		require.NoError(f, err)
@@ -155,8 +155,8 @@ func minutes(f *Fixture) {
 	f.Create(Epoch+minute-1, draft)
 
 	want := []feed.Minute{
-		{StartsAt: Epoch, Created: 5, Paid: 1, Closed: 1, Money: []feed.Takings{{StartsAt: Epoch, Currency: "USD", Taken: 500}}},
-		{StartsAt: Epoch + minute, Closed: 2, Expired: 2, LateSumMS: 42, LateMaxMS: 30, Money: []feed.Takings{}},
+		{StartsAt: Epoch, Created: 6, Paid: 1, Closed: 1, Money: []feed.Takings{{StartsAt: Epoch, Currency: "USD", Taken: 500}}},
+		{StartsAt: Epoch + minute, Closed: 3, Expired: 3, LateSumMS: 49, LateMaxMS: 30, Money: []feed.Takings{}},
 	}
 	for i, from := range []order.Instant{Epoch, Epoch + 1} {
 		got, err := feed.Minutes(f.Context(), f.Store, from)

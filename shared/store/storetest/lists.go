@@ -169,6 +169,11 @@ func listsByStatus(f *Fixture) {
 	all = f.changeAt(Epoch-1, settle, all...).orders
 	slices.Reverse(all)
 
+	checking := orders.Filter{Status: order.Paid, Limit: 1, Uncounted: feed.NotesWait}
+	_, _, err := orders.Page(f.Context(), f.Store, checking)
+	require.ErrorIs(f, err, orders.ErrUncounted)
+	require.Len(f, f.list(checking), 1, "once the feed has caught up")
+
 	for _, status := range []order.Status{"", order.Unpaid, order.Closing, order.Closed, order.Paid, order.Completed} {
 		for _, filter := range []orders.Filter{{}, {CustomerID: "ann"}, {CreatedAfter: all[250].CreatedAt, CreatedBefore: all[40].CreatedAt}} {
 			filter.Status, filter.Limit = status, 7

@@ -119,7 +119,7 @@ func useOrderQueries(f *Fixture, crowd []*order.Order) {
 	_, _, err = orders.NeedingAttention(ctx, s)
 	check(nil, err)
 	for _, filter := range []orders.Filter{
-		{}, {BeforeID: ids[0]}, {Status: order.Closed}, {CustomerID: "ann"}, {CustomerID: "ann", Status: order.Paid},
+		{}, {BeforeID: ids[0]}, {Status: order.Closed, Uncounted: feed.NotesWait}, {CustomerID: "ann"}, {CustomerID: "ann", BeforeID: ids[0]}, {CustomerID: "ann", Status: order.Paid},
 		{CustomerID: "ann", Status: order.Unpaid}, {CustomerID: "ann", Status: order.Closed}, {Reference: "7"},
 		{PaymentReference: "payment-7"}, {NeedsAttention: new(true)}, {NeedsAttention: new(false), Status: order.Paid},
 		{CreatedAfter: Epoch - 1, CreatedBefore: Epoch + 1}, {Bought: "a"},
