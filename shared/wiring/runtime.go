@@ -29,7 +29,7 @@ import (
 )
 
 const (
-	schemaInterval = 10 * time.Second
+	schemaInterval = 5 * time.Second // soon enough to find its connection still open
 	lastTracesFor  = 2 * time.Second
 )
 

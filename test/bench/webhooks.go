@@ -53,7 +53,7 @@ func recordDelay(t *table, in *instance, r *receiver, skus catalogue) error {
 }
 
 func recordIdleQueries(t *table, in *instance) error {
-	const settling, watching = 3 * time.Second, 10 * time.Second // the slowest of their polls comes once in that time
+	const settling, watching = 3 * time.Second, 10 * time.Second // long enough for the rare polls to count
 	time.Sleep(settling)
 	before, err := in.mysqlCounter("Questions")
 	if err != nil {

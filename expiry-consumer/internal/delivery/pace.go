@@ -5,6 +5,10 @@ import "time"
 const (
 	// A round takes fullShare deliveries at most, and waits for room for leastShare.
 	fullShare, leastShare = window / 2, window / 16
+	// roundGap is the least time between rounds with no backlog. Under load, it is what makes batches.
+	roundGap = 15 * time.Millisecond
+	// When slowStreak rounds in a row take longer than that, the database is busy, and larger batches spare it.
+	slowStreak, busyPause = 4, 60 * time.Millisecond
 	// idlePoll bounds the time to notice another process's commit, or a retry that has come due.
 	idlePoll = 500 * time.Millisecond
 
@@ -20,6 +24,19 @@ type pace struct {
 	nextLook   time.Time
 	lastEvents time.Time // when there last were new ones
 	streak     int
+	slowRounds int
+}
+
+// pauseAfter is how long to wait after a round that left no backlog.
+func (p *pace) pauseAfter(round time.Duration) time.Duration {
+	if round < roundGap {
+		p.slowRounds = 0
+		return roundGap - round
+	}
+	if p.slowRounds++; p.slowRounds < slowStreak {
+		return 0
+	}
+	return busyPause
 }
 
 func (p *pace) outage() bool { return p.streak >= outageStreak }
