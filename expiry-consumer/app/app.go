@@ -54,7 +54,7 @@ func Run(ctx context.Context, r *wiring.Runtime, ready func()) error {
 	background(func() {
 		due.Handover(ctx, r.Store, r.Timer, settings.Timer, settings.Timer == config.TimerMemory, r.Log)
 	})
-	background(func() { chore.Run(ctx, r.Store, r.Log, chores(r, handler)...) })
+	background(func() { chore.Run(ctx, r.Store, r.Log, append(chores(r, handler), deliverer.Chores()...)...) })
 	background(func() { deliverer.Run(ctx) })
 	background(func() {
 		timer.Every(ctx, time.Hour, r.Log, "removing old receipts failed", func() error { return r.Store.ForgetWriters(ctx) })

@@ -1,9 +1,11 @@
 // Package chore runs the work that the consumer has to look for again and again. Mostly there is none, so one
-// statement asks for all the chores that share an interval.
+// statement asks for all the chores whose time has come.
 package chore
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,29 +23,38 @@ type Chore struct {
 	Failure string // for the log
 }
 
+// Asker tells which conditions hold. A *store.Store is one.
+type Asker interface {
+	Which(context.Context, ...store.Condition) ([]bool, error)
+}
+
 // Run does each chore whenever it is needed, until ctx ends. One that is slow or fails keeps no other waiting.
-func Run(ctx context.Context, s *store.Store, log *zap.Logger, chores ...Chore) {
+func Run(ctx context.Context, database Asker, log *zap.Logger, chores ...Chore) {
 	var running sync.WaitGroup
 	defer running.Wait()
-	byInterval := map[time.Duration][]worker{}
-	for _, c := range chores {
-		w := worker{c, make(chan struct{}, 1)}
-		byInterval[c.Every] = append(byInterval[c.Every], w)
-		running.Go(func() { w.run(ctx, log) })
+	workers := make([]*worker, len(chores))
+	for i, c := range chores {
+		workers[i] = &worker{Chore: c, wake: make(chan struct{}, 1)}
+		running.Go(func() { workers[i].run(ctx, log) })
 	}
-	for interval, workers := range byInterval {
-		running.Go(func() {
-			timer.Every(ctx, interval, log, "looking for work failed", func() error { return wakeNeeded(ctx, s, workers) })
-		})
+	began := time.Now()
+	for timer.Retry(ctx, log, "looking for work failed", func() error { return look(ctx, database, workers, time.Since(began)) }) {
+		next := slices.MinFunc(workers, func(a, b *worker) int { return cmp.Compare(a.next, b.next) }).next
+		select {
+		case <-time.After(next - time.Since(began)):
+		case <-ctx.Done():
+			return
+		}
 	}
 }
 
 type worker struct {
 	Chore
 	wake chan struct{}
+	next time.Duration // of its next look. All count from one start, so that their looks coincide
 }
 
-func (w worker) run(ctx context.Context, log *zap.Logger) {
+func (w *worker) run(ctx context.Context, log *zap.Logger) {
 	for {
 		select {
 		case <-w.wake:
@@ -54,17 +65,20 @@ func (w worker) run(ctx context.Context, log *zap.Logger) {
 	}
 }
 
-func wakeNeeded(ctx context.Context, s *store.Store, workers []worker) error {
-	conditions := make([]store.Condition, len(workers))
-	for i, w := range workers {
-		conditions[i] = w.Needed()
+func look(ctx context.Context, database Asker, workers []*worker, now time.Duration) error {
+	var due []*worker
+	var conditions []store.Condition
+	for _, w := range workers {
+		if w.next <= now {
+			due, conditions = append(due, w), append(conditions, w.Needed())
+		}
 	}
-	needed, err := s.Which(ctx, conditions...)
+	needed, err := database.Which(ctx, conditions...)
 	if err != nil {
 		return err
 	}
-	for i, w := range workers {
-		if needed[i] && len(w.wake) == 0 { // nobody else sends, so this cannot block
+	for i, w := range due {
+		if w.next = now.Truncate(w.Every) + w.Every; needed[i] && len(w.wake) == 0 { // nobody else sends, so this cannot block
 			w.wake <- struct{}{}
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 
+	"lapse/expiry-consumer/internal/chore"
 	"lapse/shared/order"
 	"lapse/shared/store"
 	"lapse/shared/store/deliveries"
@@ -32,7 +33,7 @@ const (
 
 // courier feeds one sink. In each round it stores the outcomes that have come in, renews its leases, and takes as
 // much new work as its window has room for. It never waits for the sink, so leases outlast a slow answer.
-// All its fields belong to the goroutine that runs it.
+// Its fields that change belong to the goroutine that runs it.
 type courier struct {
 	*Options
 	name   deliveries.Sink
@@ -41,6 +42,7 @@ type courier struct {
 	holder string
 	log    *zap.Logger
 
+	found           chan struct{} // has a token once the chore has seen work
 	parcels         chan parcel
 	outcomes        chan outcome
 	underWay        map[string]int // the size of each body, by delivery id
@@ -57,7 +59,7 @@ func newCourier(options *Options, name deliveries.Sink, to sink, types []order.E
 		Options: options, name: name, sink: to, types: types,
 		holder: store.NewID(order.InstantOf(time.Now())), log: options.Log.With(zap.String("sink", string(name))),
 		parcels: make(chan parcel, window+retryWindow), outcomes: make(chan outcome, window+retryWindow), underWay: map[string]int{},
-		complaints: rate.Sometimes{Interval: complaintGap},
+		found: make(chan struct{}, 1), complaints: rate.Sometimes{Interval: complaintGap},
 	}
 }
 
@@ -76,19 +78,42 @@ func (c *courier) run(ctx context.Context) {
 		case <-changed:
 			changed = c.Changed()
 			c.pace.poke()
+		case <-c.found:
+			c.pace.poke()
 		default:
 		}
 		backlog, err := c.round(work)
 		switch {
 		case err != nil:
 			c.complain("events could not be read or recorded", zap.Error(err))
-			sleep(ctx, errorPause, nil)
+			sleep(ctx, errorPause)
 		case !backlog:
-			sleep(ctx, c.pace.pauseAfter(time.Since(began)), nil)
-			sleep(ctx, c.rest(), changed)
+			sleep(ctx, c.pace.pauseAfter(time.Since(began)))
+			select {
+			case <-ctx.Done():
+			case <-changed:
+			case <-c.found:
+				c.pace.poke()
+			case <-time.After(c.rest()):
+			}
 		}
 	}
 	c.drain(work, abandon)
+}
+
+// chore looks for the courier's work while that rests.
+func (c *courier) chore() chore.Chore {
+	return chore.Chore{
+		Every:  idlePoll,
+		Needed: func() store.Condition { return deliveries.HasWork(c.name, order.InstantOf(c.Store.Clock())) },
+		Do: func(context.Context) error {
+			select {
+			case c.found <- struct{}{}:
+			default:
+			}
+			return nil
+		},
+	}
 }
 
 // round reports whether to go on at once.
@@ -108,7 +133,7 @@ func (c *courier) round(ctx context.Context) (backlog bool, err error) {
 	return backlog, cmp.Or(err, c.dispatch(ctx, &c.firsts), c.dispatch(ctx, &c.retries))
 }
 
-// rest is how long nothing needs doing, unless this process commits an event.
+// rest is how long nothing needs doing, unless this process commits an event or the chore finds work.
 func (c *courier) rest() time.Duration {
 	if len(c.underWay) > 0 {
 		return 0
@@ -182,10 +207,9 @@ func (c *courier) complain(message string, fields ...zap.Field) {
 	c.complaints.Do(func() { c.log.Warn(message, fields...) })
 }
 
-func sleep(ctx context.Context, wait time.Duration, wake <-chan struct{}) {
+func sleep(ctx context.Context, wait time.Duration) {
 	select {
 	case <-ctx.Done():
-	case <-wake:
 	case <-time.After(wait):
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
+	"lapse/expiry-consumer/internal/chore"
 	"lapse/shared/order"
 	"lapse/shared/store"
 	"lapse/shared/store/deliveries"
@@ -67,6 +68,14 @@ func New(options Options) (*Deliverer, error) {
 		return nil, fmt.Errorf("register the delivery metrics: %w", err)
 	}
 	return d, nil
+}
+
+// Chores have to run beside Run. They wake it when it has been idle.
+func (d *Deliverer) Chores() (chores []chore.Chore) {
+	for _, c := range d.couriers {
+		chores = append(chores, c.chore())
+	}
+	return chores
 }
 
 // Run delivers until ctx ends, and returns once what was under way has arrived or is handed back.

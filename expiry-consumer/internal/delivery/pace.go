@@ -9,8 +9,9 @@ const (
 	roundGap = 15 * time.Millisecond
 	// When slowStreak rounds in a row take longer than that, the database is busy, and larger batches spare it.
 	slowStreak, busyPause = 4, 60 * time.Millisecond
-	// idlePoll bounds the time to notice another process's commit, or a retry that has come due.
-	idlePoll = 500 * time.Millisecond
+	// idlePoll bounds the time to notice another process's commit, or a retry that has come due. Once a courier's own
+	// looks are that far apart, it leaves them to its chore, which shares a statement with the others.
+	idlePoll, untilPoked = 500 * time.Millisecond, time.Hour
 
 	// After outageStreak failures in a row that blame the sink, it gets only probeShare deliveries each probeGap.
 	// The backlog then stays in the feed, where it costs nothing.
@@ -60,19 +61,21 @@ func (p *pace) looked(now time.Time, events, more bool) {
 	if events {
 		p.lastEvents = now
 	}
-	switch {
+	switch wait := now.Sub(p.lastEvents) / 4; {
 	case p.outage():
 		p.nextLook = now.Add(probeGap)
 	case more:
 		p.nextLook = now
+	case wait < idlePoll:
+		p.nextLook = now.Add(wait)
 	default:
-		p.nextLook = now.Add(min(now.Sub(p.lastEvents)/4, idlePoll))
+		p.nextLook = now.Add(untilPoked)
 	}
 }
 
-// poke says that there are new events.
+// poke says that there is work. In an outage, that waits for the next probe.
 func (p *pace) poke() {
-	if !p.outage() {
+	if !p.outage() || time.Until(p.nextLook) > probeGap {
 		p.nextLook = time.Time{}
 	}
 }

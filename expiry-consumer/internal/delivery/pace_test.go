@@ -16,3 +16,16 @@ func TestOnlyADatabaseThatStaysBusyGetsARest(t *testing.T) {
 	}
 	assert.Equal(t, []time.Duration{0, 0, roundGap - quick, 0, 0, 0, busyPause, busyPause, roundGap - quick, 0}, pauses)
 }
+
+func TestAnIdleCourierWaitsToBePokedAlsoIfAnOutageHasBegunSince(t *testing.T) {
+	for _, failures := range []int{0, outageStreak} {
+		var p pace
+		p.looked(time.Now(), false, false)
+		for range failures {
+			p.observe(true)
+		}
+		assert.Zero(t, p.share(time.Now().Add(time.Minute), 0))
+		p.poke()
+		assert.Positive(t, p.share(time.Now(), 0))
+	}
+}

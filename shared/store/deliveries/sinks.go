@@ -2,6 +2,7 @@ package deliveries
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -38,14 +39,24 @@ type Work struct {
 	DueAt    order.Instant // of its earliest delivery
 }
 
+const eventsFollow = "position < " + feed.Head + " OR " + feed.NotesWait
+
+func earliestDue(sink Sink) string {
+	return "(SELECT MIN(due_at) FROM " + table + " WHERE sink = '" + string(sink) + "')"
+}
+
 // WorkFor costs one query, which reads a few index entries.
 func WorkFor(ctx context.Context, s *store.Store, sink Sink) (work Work, err error) {
 	err = s.Read(ctx, func(db store.Conn) error {
-		return db.Raw("SELECT position, position < "+feed.Head+" OR "+feed.NotesWait+", "+
-			"COALESCE((SELECT MIN(due_at) FROM "+table+" WHERE sink = ?), 0) FROM sinks WHERE name = ?", sink, sink).
+		return db.Raw("SELECT position, "+eventsFollow+", COALESCE("+earliestDue(sink)+", 0) FROM sinks WHERE name = ?", sink).
 			Row().Scan(&work.Position, &work.Events, &work.DueAt)
 	})
 	return work, err
+}
+
+// HasWork holds if WorkFor would find something to do now.
+func HasWork(sink Sink, now order.Instant) store.Condition {
+	return store.Condition(fmt.Sprintf("COALESCE((SELECT %s FROM sinks WHERE name = '%s') OR %s <= %d, FALSE)", eventsFollow, sink, earliestDue(sink), now))
 }
 
 // Backlog counts what has not reached a sink.

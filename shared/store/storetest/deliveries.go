@@ -138,6 +138,12 @@ func leasesPassOn(f *Fixture) {
 	work, err := deliveries.WorkFor(f.Context(), f.Store, deliveries.SinkWebhook)
 	require.NoError(f, err)
 	assert.Equal(f, deliveries.Work{Position: 5, DueAt: Epoch + 15}, work)
+	hasWork := func(now order.Instant) bool { return f.which(deliveries.HasWork(deliveries.SinkWebhook, now))[0] }
+	assert.Equal(f, []bool{false, true}, []bool{hasWork(Epoch + 14), hasWork(Epoch + 15)})
+	f.createBare(Epoch, 1)
+	assert.True(f, hasWork(Epoch), "an event that has no position yet")
+	require.NoError(f, feed.CatchUp(f.Context(), f.Store))
+	assert.True(f, hasWork(Epoch), "and once it has one")
 }
 
 func giveUpResendAndDiscard(f *Fixture) {

@@ -149,7 +149,7 @@ func useStockQueries(f *Fixture) {
 	check(products.PutGroup(ctx, s, order.Group{ID: "group"}, new(true)))
 	check(products.History(ctx, s, "a", 5, 10))
 	check(products.LinesDue(ctx, s, Epoch, 10))
-	f.which(products.LineDue(Epoch), agenda.Reached(Epoch), feed.NotesWait)
+	f.which(products.LineDue(Epoch), agenda.Reached(Epoch), deliveries.HasWork(deliveries.SinkWebhook, Epoch))
 	for _, filter := range []products.Filter{{After: "a", Limit: 10}, {Group: "group", Limit: 10}} {
 		check(products.List(ctx, s, filter))
 	}
