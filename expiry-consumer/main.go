@@ -12,6 +12,6 @@ func main() {
 		Name:     config.Consumer,
 		Summary:  "expiry-consumer closes unpaid orders at their deadline, follows their payments, and delivers events.",
 		Services: []wiring.Service{app.Run},
-		Ballast:  8 << 20,
+		Ballast:  6 << 20,
 	}.Main()
 }

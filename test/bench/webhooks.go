@@ -53,7 +53,8 @@ func recordDelay(t *table, in *instance, r *receiver, skus catalogue) error {
 }
 
 func recordIdleQueries(t *table, in *instance) error {
-	const settling, watching = 3 * time.Second, 10 * time.Second // long enough for the rare polls to count
+	// Settling outlasts the pools' spare connections, since MySQL counts each goodbye as a statement.
+	const settling, watching = 8 * time.Second, 10 * time.Second
 	time.Sleep(settling)
 	before, err := in.mysqlCounter("Questions")
 	if err != nil {

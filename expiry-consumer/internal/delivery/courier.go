@@ -22,6 +22,8 @@ const (
 	window, retryWindow = 1024, 128
 	// leastRetries is how much room a courier waits for before it takes more retries.
 	leastRetries = retryWindow / 4
+	// roundGap is the least time between rounds with no backlog. Under load, it is what makes batches.
+	roundGap = 15 * time.Millisecond
 	// reportGap is how long outcomes gather. Those that a killed consumer had not stored are sent twice.
 	reportGap = 100 * time.Millisecond
 
@@ -88,7 +90,7 @@ func (c *courier) run(ctx context.Context) {
 			c.complain("events could not be read or recorded", zap.Error(err))
 			sleep(ctx, errorPause)
 		case !backlog:
-			sleep(ctx, c.pace.pauseAfter(time.Since(began)))
+			sleep(ctx, roundGap-time.Since(began))
 			select {
 			case <-ctx.Done():
 			case <-changed:

@@ -5,10 +5,6 @@ import "time"
 const (
 	// A round takes fullShare deliveries at most, and waits for room for leastShare.
 	fullShare, leastShare = window / 2, window / 16
-	// roundGap is the least time between rounds with no backlog. Under load, it is what makes batches.
-	roundGap = 15 * time.Millisecond
-	// When slowStreak rounds in a row take longer than that, the database is busy, and larger batches spare it.
-	slowStreak, busyPause = 4, 60 * time.Millisecond
 	// idlePoll bounds the time to notice another process's commit, or a retry that has come due. Once a courier's own
 	// looks are that far apart, it leaves them to its chore, which shares a statement with the others.
 	idlePoll, untilPoked = 500 * time.Millisecond, time.Hour
@@ -25,19 +21,6 @@ type pace struct {
 	nextLook   time.Time
 	lastEvents time.Time // when there last were new ones
 	streak     int
-	slowRounds int
-}
-
-// pauseAfter is how long to wait after a round that left no backlog.
-func (p *pace) pauseAfter(round time.Duration) time.Duration {
-	if round < roundGap {
-		p.slowRounds = 0
-		return roundGap - round
-	}
-	if p.slowRounds++; p.slowRounds < slowStreak {
-		return 0
-	}
-	return busyPause
 }
 
 func (p *pace) outage() bool { return p.streak >= outageStreak }
