@@ -65,7 +65,7 @@ services:
     <<: *after-secrets
     image: ${MYSQL_IMAGE:-mysql:8.4}
     # Lapse commits from a few connections, and for those a hand-over to log threads only costs CPU. Every commit is still synced.
-    command: [--innodb-buffer-pool-size=512M, --loose-innodb-log-writer-threads=OFF, --max-connections=500]
+    command: [--innodb-buffer-pool-size=512M, --loose-innodb-log-writer-threads=OFF, --innodb-sync-spin-loops=300, --max-connections=500]
     environment:
       MYSQL_DATABASE: lapse
       MYSQL_USER: lapse

@@ -22,7 +22,9 @@ var mysqlSoftware = software{
 }
 
 // MySQLFlags are the only departures from MySQL's defaults, and the same as in docker-compose.yml.
-var MySQLFlags = []string{"--innodb-buffer-pool-size=512M", "--loose-innodb-log-writer-threads=OFF", "--max-connections=500"}
+var MySQLFlags = []string{
+	"--innodb-buffer-pool-size=512M", "--loose-innodb-log-writer-threads=OFF", "--innodb-sync-spin-loops=300", "--max-connections=500",
+}
 
 // StartMySQL starts MySQL 8.4 (from Debian's packages, MariaDB) with an empty database and full
 // durability. Extra flags go to mysqld.
