@@ -65,6 +65,7 @@ services:
     <<: *after-secrets
     image: ${MYSQL_IMAGE:-mysql:8.4}
     # Lapse commits from a few connections, and for those a hand-over to log threads only costs CPU. Every commit is still synced.
+    # Without those threads a commit can miss a wake-up and wait 100 ms, which the longer spin makes rare.
     command: [--innodb-buffer-pool-size=512M, --loose-innodb-log-writer-threads=OFF, --innodb-sync-spin-loops=300, --max-connections=500]
     environment:
       MYSQL_DATABASE: lapse
