@@ -49,10 +49,13 @@ func linesKeepTheirOrder(f *Fixture) {
 		require.NoError(f, err)
 		assert.Equal(f, want, got)
 		for _, last := range []int{1, 10} { // counted, and read with a block whose earlier ones are only summed
-			some, err := lines.Positions(f.Context(), f.Store, line[len(line)-last:])
+			asked, wantOfThose := line[len(line)-last:], map[string]int64{}
+			for _, o := range asked {
+				wantOfThose[o.ID] = want[o.ID]
+			}
+			some, err := lines.Positions(f.Context(), f.Store, asked)
 			require.NoError(f, err)
-			assert.Len(f, some, last)
-			assert.Subset(f, want, some)
+			assert.Equal(f, wantOfThose, some)
 		}
 	}
 	assertPositions()
